@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api import GeoViSTA as GeoViSTA
     from .data.scene import Scene as Scene
+    from .sources.sample import load_sample as load_sample
 
 # Imported on first use, so that `import geovista` needs neither torch nor a GIS library.
 _HOMES = {
     "GeoViSTA": "api",
     "Scene": "data.scene",
+    "load_sample": "sources.sample",
 }
 
 
