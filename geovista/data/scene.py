@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['Array', 'INT16_NODATA', 'SCENE_FORMAT', 'MAX_SPAN_PX', 'directions', 'Raster', 'spans_from_cells', 'ranges', 'Scene',
-           'fingerprint']
+           'save_arrays', 'map_arrays', 'fingerprint']
 
-# %% ../../nbs/data/00_scene.ipynb #14ca8bec
+# %% ../../nbs/data/00_scene.ipynb #e9ecd89a
 import hashlib
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import geopandas as gpd
     import pandas as pd
 
-# %% ../../nbs/data/00_scene.ipynb #e9cdcdd9
+# %% ../../nbs/data/00_scene.ipynb #737a040e
 Array = NDArray[Any]
 INT16_NODATA = -32768
 SCENE_FORMAT = 1
@@ -72,7 +72,7 @@ class Raster:
         height, width, n_bands = self.pixels.shape
         return f"Raster({width} x {height} pixels of {self.pixel_km:.3g} km, {n_bands} bands)"
 
-# %% ../../nbs/data/00_scene.ipynb #309265b2
+# %% ../../nbs/data/00_scene.ipynb #a62efdae
 MAX_SPAN_PX = 32
 
 
@@ -92,7 +92,7 @@ def ranges(start: Array, stop: Array) -> Array:
     lengths = stop - start
     return np.arange(lengths.sum()) + np.repeat(start - (np.cumsum(lengths) - lengths), lengths)
 
-# %% ../../nbs/data/00_scene.ipynb #dfb09e88
+# %% ../../nbs/data/00_scene.ipynb #62e88e9d
 @dataclass(frozen=True, eq=False, repr=False)
 class Scene:
     "A raster, polygons and a table over the same ground, as plain arrays."
@@ -160,29 +160,34 @@ class Scene:
         claim(Path(folder), "scene", overwrite)
         with atomic(folder) as partial:
             partial.mkdir()
-            contents = {"raster": _save_arrays(self.raster, partial), "polygons": _save_arrays(self, partial)}
-            write_manifest(partial, "scene", SCENE_FORMAT, contents)
+            self.write(partial)
+
+    def write(self, folder: Path) -> None:
+        "Fill a folder that `save`, or a reader that streams its pixels there, is still writing."
+        contents = {"raster": save_arrays(self.raster, folder), "polygons": save_arrays(self, folder)}
+        write_manifest(folder, "scene", SCENE_FORMAT, contents)
 
     @staticmethod
     def load(folder: StrPath) -> "Scene":
         "Open a stored Scene. Its arrays are memory-mapped, so this is quick at any size."
         with read_manifest(folder := Path(folder), "scene", SCENE_FORMAT) as contents:
-            raster = Raster(**contents["raster"], **_map_arrays(Raster, folder))
-            return Scene(raster, **contents["polygons"], **_map_arrays(Scene, folder))
+            raster = Raster(**contents["raster"], **map_arrays(Raster, folder))
+            return Scene(raster, **contents["polygons"], **map_arrays(Scene, folder))
 
 
 def _array_names(kind: Any) -> list[str]:
     return [f.name for f in fields(kind) if f.type == Array]
 
 
-def _save_arrays(part: Raster | Scene, folder: Path) -> dict[str, Any]:
-    "Write the arrays of `part`, and return the rest of it."
+def save_arrays(part: Raster | Scene, folder: Path) -> dict[str, Any]:
+    "Write the arrays of `part` that are not yet in `folder`, and return the rest of it."
     for name in (arrays := _array_names(part)):
-        np.save(folder / f"{name}.npy", getattr(part, name), allow_pickle=False)
+        if not (path := folder / f"{name}.npy").exists():
+            np.save(path, getattr(part, name), allow_pickle=False)
     return {f.name: getattr(part, f.name) for f in fields(part) if f.name not in [*arrays, "raster"]}
 
 
-def _map_arrays(kind: type, folder: Path) -> dict[str, Any]:
+def map_arrays(kind: type, folder: Path) -> dict[str, Any]:
     return {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="c")) for name in _array_names(kind)}
 
 
