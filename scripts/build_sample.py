@@ -98,6 +98,7 @@ def main() -> None:
         counties = gpd.read_file(COUNTIES.format(folder)).set_crs(4326).set_index("FIPS").sort_index()
         write_raster(read_layers(folder), counties)
     counties["name"] = counties["NAME"] + ", " + counties["STATE_NAME"]
+    counties.loc["36005", "name"] = "New York City, New York"  # the five boroughs, which the source calls Bronx
     counties[["name", "geometry"]].reset_index().to_parquet(SAMPLE / "counties.parquet", compression="zstd")
     readable(counties, FEATURES).to_csv(SAMPLE / "census.csv", lineterminator="\n")
     readable(counties, OUTCOMES).to_csv(SAMPLE / "outcomes.csv", lineterminator="\n")

@@ -156,3 +156,65 @@ def write_alphaearth(folder, years=(2018,)):
             rows.append({"path": f"s3://bucket/aef/v1/annual/{name}", **place, **bounds})
     pd.DataFrame(rows).to_parquet(folder / "aef_index.parquet")
     return [row["path"].split("annual/")[1] for row in rows]
+
+
+def write_census(folder):
+    "30 counties of four tracts across the zones' edge, and one in Alaska. Returns the tracts, with their ids of 2010."
+    counties, tracts = [("02013", "Far", shapely.box(-162, 55, -161, 56))], []
+    for n in range(30):
+        county = "46102" if n == 12 else f"{['09', '39', '46', '46', '53'][n // 6]}{2 * n + 1:03d}"
+        west, south = -84.6 + 0.12 * (n // 3), 40.95 + 0.12 * (n % 3)
+        counties.append((county, f"County {n}", shapely.box(west, south, west + 0.12, south + 0.12)))
+        for k, code in enumerate(
+            ["940500", "940800", "940900"] if n == 12 else ["000100", "000200", "000300", "000400"]
+        ):
+            width = 0.04 if n == 12 else 0.03
+            outline = shapely.box(west + k * width, south, west + (k + 1) * width, south + 0.12)
+            tracts.append((county + code, code[:4].lstrip("0"), outline))
+    counties, tracts = (
+        gpd.GeoDataFrame(rows, columns=["GEOID", "NAME", "geometry"], crs=4269) for rows in (counties, tracts)
+    )
+    files = {"us_county": counties} | {
+        f"{state}_tract": part for state, part in tracts.groupby(tracts["GEOID"].str[:2])
+    }
+    (shapes := folder / "tiger/GENZ2018/shp").mkdir(parents=True)
+    for name, frame in files.items():
+        frame.to_file(path := shapes / f"cb_2018_{name}_500k.shp.zip")
+        path.rename(shapes / f"cb_2018_{name}_500k.zip")
+    tracts["old_id"], tracts["people"] = tracts["GEOID"].str.replace("46102", "46113"), 1000 + tracts.index
+    lines = [
+        f"{id[:2]},{id[2:5]},{id[5:]},{people},+41.0,-084.0" for id, people in tracts[["old_id", "people"]].to_numpy()
+    ]
+    (people := folder / "docs/reference/cenpop2010/tract").mkdir(parents=True)
+    (people / "CenPop2010_Mean_TR.txt").write_text(
+        "\n".join(["STATEFP,COUNTYFP,TRACTCE,POPULATION,LATITUDE,LONGITUDE", *lines])
+    )
+    return tracts
+
+
+def write_cvi(folder, ids):
+    "CVI's two files for the tracts `ids`, a water tract, and one each of Alaska and Hawaii. Returns the values."
+    indicators = [("Health", "Chronic Disease", f"Illness {n}") for n in range(36)]
+    indicators += [("Health", "Access to Care", f"Care {n} ") for n in range(5)]
+    indicators += [("Health", "Access to Care", "Covid-19 Vaccination Rates")]
+    indicators += [("Environment", "Land Use", f"Measure {n}, per 10,000") for n in range(134)]
+    indicators += [("CC: Health", "Infectious Diseases", f"Future illness {n}") for n in range(8)]
+    listing = pd.DataFrame(indicators, columns=["Category", "Subcategory", "Parameters"])
+    listing.insert(0, "Indicator Name", "A longer name")
+    listing.to_csv(folder / "CVI_indicators_current.csv", index=False)
+    ids, rng = sorted([*ids, "39013990000", "02013000100", "15001020100"]), np.random.default_rng(0)
+    values = pd.DataFrame(rng.gamma(2, size=(len(ids), 184)).round(4), ids, listing["Parameters"].tolist())
+    values = values.mask(rng.random(values.shape) < 0.02)
+    values["Measure 0, per 10,000"], values["Measure 1, per 10,000"] = 7.5, np.nan  # a state's value, and none
+    places = {"STATE": "XX", "County_Name": "A county", "GEOID.State": values.index.str[:2]}
+    places |= {"GEOID.County": values.index.str[:5], "GEOID.Tract": ids, "LatLong": "+41.0000000,-084.0000000"}
+    pd.DataFrame(places, ids).join(values).to_csv(folder / "CVI_data_current.csv", index=False)
+    return values.rename(columns=str.strip)
+
+
+def write_wonder(path, rates):
+    "An export of `rates`, a mapping from county code to a number or a word."
+    lines = ['"Notes"\t"County"\t"County Code"\tDeaths\tPopulation\tCrude Rate\tAge Adjusted Rate']
+    lines += [f'\t"A County, XX"\t"{county}"\t100\t10000\t1000.0\t{rate}' for county, rate in rates.items()]
+    lines += ['"Total"\t\t\t3000\t300000\t1000.0\t800.0', '"---"', '"Dataset: Underlying Cause of Death, 1999-2020"']
+    path.write_text("\n".join(lines), newline="\r\n")

@@ -71,7 +71,7 @@ def _continue_download(url: str, partial: Path, progress: bool) -> None:
             file.flush()
             os.fsync(file.fileno())
 
-# %% ../../nbs/sources/02_download.ipynb #658fa8f1
+# %% ../../nbs/sources/02_download.ipynb #1219d49b
 def default_cache() -> Path:
     "`GEOVISTA_CACHE` if it is set, or else the system's cache folder for geovista."
     return Path(os.environ.get("GEOVISTA_CACHE") or user_cache_dir("geovista"))
@@ -86,6 +86,10 @@ class Downloader:
     attempts: int = 6
     first_wait_s: float = 1.0
     progress: bool = True
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.workers <= 256:
+            raise ValueError(f"workers is {self.workers}; choose from 1 to 256")
 
     @property
     def folder(self) -> Path:
