@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_LEVELS', 'MAX_CHOSEN_LEVELS', 'MAX_COLUMNS', 'features_of']
 
-# %% ../../nbs/data/07_features.ipynb #35a10d80
+# %% ../../nbs/data/07_features.ipynb #e357f240
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,11 +14,11 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from .ids import TEXT, examples, find_column, fold, loose_keys
+from .ids import TEXT, counted, examples, find_column, fold, loose_keys
 from .numbers import is_number, parse_numbers
 from .scene import Array
 
-# %% ../../nbs/data/07_features.ipynb #91bacae6
+# %% ../../nbs/data/07_features.ipynb #c39c82c2
 MAX_LEVELS, MAX_CHOSEN_LEVELS, MAX_COLUMNS = 32, 256, 2000
 _LABEL_NAME = re.compile(
     r"""(.*_)?(id|fid|gid|oid|uid|uuid|objectid|geoid|geoidfq|affgeoid|gisjoin|fips|zip|zipcode|zcta|postcode|name|namelsad)
@@ -48,15 +48,15 @@ def _repeats_id(column: pd.Series, id_keys: pd.Series) -> bool:
 def _objection(name: str, column: pd.Series, id_keys: pd.Series) -> str | None:
     "Why a column is no feature, unless it is asked for."
     if _LABEL_NAME.fullmatch(_plain(name)):
-        return "are named like an id, a place or a coordinate"
+        return "named like an id, a place or a coordinate"
     if column.dtype.kind == "f":
-        return "repeat the id or its first digits" if _repeats_id(column, id_keys) else None
+        return "repeating the id or its first digits" if _repeats_id(column, id_keys) else None
     if not pd.api.types.is_string_dtype(column):
-        return "are neither numbers nor text"
+        return "of neither numbers nor text"
     if _is_spoilt(column):
         return None
     is_category = column.str.lower().nunique() <= min(MAX_LEVELS, 0.75 * column.count())
-    return None if is_category else "hold too many different texts to be a category"
+    return None if is_category else "with too many different texts to be a category"
 
 
 def _is_spoilt(text: pd.Series) -> bool:
@@ -101,7 +101,7 @@ def _select(names: list[str], patterns: Sequence[str]) -> list[str]:
         selected += matches or [find_column(names, pattern)]
     return list(dict.fromkeys(selected))
 
-# %% ../../nbs/data/07_features.ipynb #73fa3d14
+# %% ../../nbs/data/07_features.ipynb #87328a8f
 def features_of(
     table: pd.DataFrame,  # from `read_table`
     id: str,
@@ -119,7 +119,7 @@ def features_of(
         if name == id:
             continue
         if (
-            reason := "were excluded"
+            reason := "as asked"
             if name in excluded
             else None
             if fold(name) in asked
@@ -140,12 +140,15 @@ def features_of(
             raise ValueError(
                 f"The table has more than {MAX_COLUMNS:,} feature columns, which is the limit; choose some with columns"
             )
-    reasons = [f"Left out {len(some)} columns that {reason}: {examples(some, 30)}" for reason, some in left_out.items()]
+    reasons = [
+        f"Left out {counted(len(some), 'column')} {reason}: {examples(some, 30)}" for reason, some in left_out.items()
+    ]
     if not parts:
         raise ValueError(
             ". ".join(["No column is left to learn from", *reasons, "Give a table, or choose with columns"])
         )
     notes += reasons + [
-        f"Encoded {name!r} as {len(levels)} categories: {examples(levels, 6)}" for name, levels in categories.items()
+        f"Encoded {name!r} as a category of {counted(len(levels), 'level')}: {examples(levels, 6)}"
+        for name, levels in categories.items()
     ]
     return np.concatenate(parts, 1), encoded, categories

@@ -58,7 +58,7 @@ def _is_blank(scene: Scene, name: str) -> Array:
     )
     return np.isnan(scene.table[:, first])
 
-# %% ../../nbs/data/09_matching.ipynb #328ee987
+# %% ../../nbs/data/09_matching.ipynb #93a8bdd5
 def match_scene(
     scene: Scene,
     columns: Sequence[str],  # the model's
@@ -76,7 +76,7 @@ def match_scene(
         name for name, place in zip(columns, _places(columns, list(scene.categories)), strict=True) if place >= 0
     ]
     problems += [f"the model's column {name!r} holds numbers and the scene's holds text" for name in as_text]
-    problems += _difference("bands", bands, raster.bands)
+    problems += [f"{problem} (the option bands renames them)" for problem in _difference("bands", bands, raster.bands)]
     if not isclose(raster.pixel_km, pixel_km, rel_tol=0.01):
         problems.append(
             f"the model's pixels are {pixel_km:g} km and the scene's {raster.pixel_km:g} km (read it with "

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_POLYGONS', 'read_polygons', 'project', 'describe', 'area_on_scene']
 
-# %% ../../nbs/data/04_polygons.ipynb #35e882ad
+# %% ../../nbs/data/04_polygons.ipynb #1ac4944d
 import os
 import zipfile
 from pathlib import Path
@@ -19,7 +19,7 @@ import shapely
 from affine import Affine
 
 from .grids import LONLAT, parse_crs, transformer
-from .ids import clean_ids, examples, require_unique, with_id_column
+from .ids import clean_ids, counted, examples, require_unique, with_id_column
 from .scene import Array, Scene
 
 # %% ../../nbs/data/04_polygons.ipynb #300ef129
@@ -67,7 +67,7 @@ def _read_file(path: Path, layer: str | None) -> gpd.GeoDataFrame:
     except (RuntimeError, zipfile.BadZipFile, pyarrow.ArrowException) as error:
         raise ValueError(f"{path} cannot be read as polygons: {' '.join(str(error).split())}") from error
 
-# %% ../../nbs/data/04_polygons.ipynb #3bf48f2a
+# %% ../../nbs/data/04_polygons.ipynb #7f8bdcae
 def _polygon_parts(outlines: Array) -> Array:
     "The outlines in two dimensions, without points and lines; None where nothing is left."
     outlines = outlines.copy()
@@ -106,7 +106,9 @@ def read_polygons(
         raise ValueError(f"There is no polygon in {label}; points and lines need a buffer around them")
     if is_lost.any() and notes is not None:
         lost = frame.loc[is_lost, id] if id else frame.index[is_lost]
-        notes.append(f"Left out {is_lost.sum():,} shapes that are empty, points or lines: {examples(lost)}")
+        notes.append(
+            f"Left out {counted(is_lost.sum(), 'shape')} with no area (empty, a point or a line): {examples(lost)}"
+        )
     frame = frame[~is_lost].reset_index(drop=True)
     if frame.crs.is_geographic and (np.abs(bounds := frame.total_bounds) > [450, 90.01, 450, 90.01]).any():
         raise ValueError(

@@ -128,7 +128,7 @@ def with_pixel(grid: Grid, pixel_km: float) -> Grid:
     factor = round(1000 * pixel_km / grid.transform.a, 9)
     return grid.coarsened(factor, factor)
 
-# %% ../../nbs/data/03_rasters.ipynb #8927a2d7
+# %% ../../nbs/data/03_rasters.ipynb #68404219
 MAX_PIXELS = 4 * 10**9
 MAX_BANDS = 1024
 IN_MEMORY_BYTES = 2**29
@@ -177,7 +177,7 @@ def _write_npy(
             file.seek(start + (row * shape[1] + columns.start) * pixels[0].nbytes)
             file.write(pixels.data)
     file.flush()
-    return np.asarray(np.memmap(file, dtype, "c", start, shape))
+    return np.asarray(np.memmap(file, dtype, "r", start, shape))
 
 # %% ../../nbs/data/03_rasters.ipynb #496c4111
 def _pixels(layers: list[list[Tile]], grid: Grid, dtype: Any, n_bands: int, folder: Path | None) -> Array:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MARGIN_PX', 'MAX_MARGIN_M', 'read_scene']
 
-# %% ../../nbs/data/08_read.ipynb #27bde91e
+# %% ../../nbs/data/08_read.ipynb #a5518731
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -20,7 +20,7 @@ from . import grids
 from .coverage import cover
 from .features import features_of
 from .grids import LONLAT, Grid, overlap, parse_crs, transformer
-from .ids import TEXT, examples, fold, match_ids
+from .ids import TEXT, counted, examples, fold, match_ids
 from .polygons import describe, project, read_polygons
 from .rasters import covered, fill_grid, layers_of, native_grid, places_on, with_pixel
 from .scene import Array, Raster, Scene, directions
@@ -29,7 +29,7 @@ from .tiles import Tile, open_tile, raster_paths
 from .warping import nesting
 from ..storage import StrPath, atomic, claim
 
-# %% ../../nbs/data/08_read.ipynb #2dab856b
+# %% ../../nbs/data/08_read.ipynb #deec5fc1
 def _join(ids: pd.Series, table: pd.DataFrame, id: str, notes: list[str]) -> tuple[pd.DataFrame, Array]:
     "The rows of `table` that have a polygon, and for each polygon its place among them or -1."
     rows = match_ids(ids, table[id], notes)
@@ -40,10 +40,10 @@ def _join(ids: pd.Series, table: pd.DataFrame, id: str, notes: list[str]) -> tup
         )
     has_row, unused = rows >= 0, table[id].drop(rows[rows >= 0])
     notes.append(f"Joined {has_row.sum():,} of the table's {len(table):,} rows by {id!r}")
-    notes += [f"Kept {(~has_row).sum():,} polygons that have no row, with missing cells: {examples(ids[~has_row])}"] * (
-        not has_row.all()
-    )
-    notes += [f"Left out {len(unused):,} rows that have no polygon: {examples(unused)}"] * bool(len(unused))
+    notes += [
+        f"Kept {counted((~has_row).sum(), 'polygon')} with no row, as missing cells: {examples(ids[~has_row])}"
+    ] * (not has_row.all())
+    notes += [f"Left out {counted(len(unused), 'row')} with no polygon: {examples(unused)}"] * bool(len(unused))
     return table.iloc[rows[has_row]].reset_index(drop=True), np.where(has_row, np.cumsum(has_row) - 1, -1)
 
 
@@ -99,7 +99,7 @@ def _no_overlap(tiles: list[Tile], geometry: gpd.GeoSeries) -> ValueError:
         "check the files and their CRS"
     )
 
-# %% ../../nbs/data/08_read.ipynb #aa414ecc
+# %% ../../nbs/data/08_read.ipynb #cb469880
 MARGIN_PX, MAX_MARGIN_M = 256, 500_000
 
 
@@ -118,7 +118,7 @@ def _raster_notes(layers: list[list[Tile]], grid: Grid, raster: Raster) -> list[
     notes = []
     for layer in layers:
         first, boxes = layer[0], nesting(layer[0].grid, grid)
-        files = Path(first.path).name + f" and {len(layer) - 1:,} more tiles" * (len(layer) > 1)
+        files = Path(first.path).name + f" and {counted(len(layer) - 1, 'more tile')}" * (len(layer) > 1)
         steps = {
             "turned north-up": first.is_south_up,
             "de-quantised as AlphaEarth": first.is_quantised,
@@ -129,11 +129,11 @@ def _raster_notes(layers: list[list[Tile]], grid: Grid, raster: Raster) -> list[
             f"warped from {parse_crs(first.grid.crs).name} by area means": not boxes,
             f"coarsened from {first.grid.transform.a:g} m by area means": boxes and boxes[2:] != (1, 1),
         }
-        notes.append(", ".join([f"Read {len(first.bands)} bands from {files}", *filter(steps.get, steps)]))
+        notes.append(", ".join([f"Read {counted(len(first.bands), 'band')} from {files}", *filter(steps.get, steps)]))
     size = f"{grid.width:,} x {grid.height:,} pixels of {raster.pixel_km:g} km"
     return [*notes, f"Stored {size} as {raster.pixels.dtype} in {parse_crs(grid.crs).name}"]
 
-# %% ../../nbs/data/08_read.ipynb #f9adb866
+# %% ../../nbs/data/08_read.ipynb #8f0f2368
 def _ground(
     polygons: gpd.GeoDataFrame,
     ids: Array,
@@ -157,11 +157,11 @@ def _ground(
         raise _no_overlap(tiles, polygons.geometry)
     notes += _raster_notes(layers, grid, raster)
     for message, some in {
-        "Repaired {:,} invalid outlines": ids[is_repaired & is_kept],
-        "Left out {:,} polygons that have no area, or lie too far round the Earth for the grid": ids[~is_kept],
-        "Kept {:,} polygons that lie off the raster or on nodata alone": ids[is_kept][is_bare],
+        "Repaired the invalid outline of {}": ids[is_repaired & is_kept],
+        "Left out {} with no area, or too far round the Earth for the grid": ids[~is_kept],
+        "Kept {} lying off the raster or on nodata alone": ids[is_kept][is_bare],
     }.items():
-        notes += [f"{message.format(len(some))}: {examples(some)}"] * bool(len(some))
+        notes += [f"{message.format(counted(len(some), 'polygon'))}: {examples(some)}"] * bool(len(some))
     return is_kept, {
         "raster": raster,
         "position": np.stack(grids.apply(~grid.transform, *points.T), 1),
@@ -172,7 +172,7 @@ def _ground(
         "wkb_stop": np.cumsum([len(outline) for outline in wkb]),
     }
 
-# %% ../../nbs/data/08_read.ipynb #e62556d6
+# %% ../../nbs/data/08_read.ipynb #60b4253b
 def read_scene(
     raster: Any,  # a file, a folder of tiles, or a list of tiles and layers
     polygons: Any,  # a file or a GeoDataFrame
@@ -201,14 +201,14 @@ def read_scene(
         claim(Path(out), "scene", overwrite)
     tiles, notes = [open_tile(path, nodata, raster_crs) for path in raster_paths(raster)], list[str]()
     frame = read_polygons(polygons, id, layer=layer, polygon_crs=polygon_crs, notes=notes)
-    notes.insert(0, f"Read {len(frame):,} polygons in {frame.crs.name}")
+    notes.insert(0, f"Read {counted(len(frame), 'polygon')} in {frame.crs.name}")
     own, key = frame.drop(columns=frame.active_geometry_name), id if table is None else table_id or id
     cells = {"sheet": sheet, "encoding": encoding, "decimal": decimal, "missing": missing, "keep_codes": keep_codes}
     joined, rows = _join(frame[id], read_table(own if table is None else table, key, notes=notes, **cells), key, notes)
     values, names, categories = features_of(joined, key, columns, exclude, notes)
     values = np.vstack([values, np.full_like(values[:1], np.nan)])[rows]
     if (is_empty := np.isnan(values).all(0)).any():
-        notes.append(f"Kept {is_empty.sum()} columns that hold no value: {examples(np.array(names)[is_empty])}")
+        notes.append(f"Kept {counted(is_empty.sum(), 'column')} with no value: {examples(np.array(names)[is_empty])}")
     ids = frame[id].to_numpy() if frame[id].dtype.kind in "iu" else frame[id].to_numpy().astype(str)
     labels = _names(ids, own, joined, rows)
     with nullcontext() if out is None else atomic(out) as folder:
