@@ -5,13 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import GeoViSTA as GeoViSTA
+    from .api import pretrain as pretrain
     from .data.scene import Scene as Scene
+    from .evaluation.compare import compare as compare
+    from .evaluation.downscaling import downscale as downscale
+    from .evaluation.pca import pca as pca
+    from .evaluation.probe import predict as predict
+    from .evaluation.probe import probe as probe
+    from .evaluation.similar import similar as similar
+    from .maps.explorer import explore as explore
     from .sources.sample import load_sample as load_sample
 
 # Imported on first use, so that `import geovista` needs neither torch nor a GIS library.
 _HOMES = {
     "GeoViSTA": "api",
+    "pretrain": "api",
     "Scene": "data.scene",
+    "compare": "evaluation.compare",
+    "downscale": "evaluation.downscaling",
+    "pca": "evaluation.pca",
+    "predict": "evaluation.probe",
+    "probe": "evaluation.probe",
+    "similar": "evaluation.similar",
+    "explore": "maps.explorer",
     "load_sample": "sources.sample",
 }
 
