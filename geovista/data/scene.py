@@ -92,7 +92,7 @@ def ranges(start: Array, stop: Array) -> Array:
     lengths = stop - start
     return np.arange(lengths.sum()) + np.repeat(start - (np.cumsum(lengths) - lengths), lengths)
 
-# %% ../../nbs/data/00_scene.ipynb #62e88e9d
+# %% ../../nbs/data/00_scene.ipynb #89063691
 @dataclass(frozen=True, eq=False, repr=False)
 class Scene:
     "A raster, polygons and a table over the same ground, as plain arrays."
@@ -137,7 +137,7 @@ class Scene:
         import pandas as pd
 
         values, columns = (self.table, self.columns) if values is None else (values, columns)
-        return pd.DataFrame(values, self.index, columns)
+        return pd.DataFrame(values, self.index, columns, copy=values is self.table)
 
     @cached_property
     def geometry(self) -> "gpd.GeoSeries":

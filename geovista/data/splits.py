@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['TRAIN', 'VALIDATION', 'HELD_OUT', 'Split', 'split_scene']
 
-# %% ../../nbs/data/11_splits.ipynb #dbbc697c
+# %% ../../nbs/data/11_splits.ipynb #1ae048fd
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from .scene import Array, Scene, ranges
 from ..storage import StrPath
 
-# %% ../../nbs/data/11_splits.ipynb #4f8e4f89
+# %% ../../nbs/data/11_splits.ipynb #b22a85af
 TRAIN, VALIDATION, HELD_OUT = 0, 1, 2
 
 
@@ -24,6 +25,14 @@ class Split:
 
     polygons: Array  # (polygons,) uint8
     pixels: Array  # (height, width) uint8
+
+    @staticmethod
+    def around(scene: Scene, polygons: Array) -> "Split":
+        "The split in which each pixel takes the highest zone among the polygons that touch it."
+        pixels = np.zeros(scene.raster.pixels.shape[:2], np.uint8)
+        for zone in VALIDATION, HELD_OUT:
+            pixels.ravel()[_touched(scene, polygons == zone)[0]] = zone
+        return Split(polygons, pixels)
 
     def is_within(self, scene: Scene, zone: int) -> Array:
         "Whether each polygon is in `zone` along with every pixel that it touches."
@@ -39,12 +48,12 @@ def _touched(scene: Scene, is_chosen: Array) -> tuple[Array, Array]:
     start = row.astype(np.int64) * scene.raster.pixels.shape[1]
     return ranges(start + first, start + stop), np.repeat(polygon, stop - first)
 
-# %% ../../nbs/data/11_splits.ipynb #74da1178
+# %% ../../nbs/data/11_splits.ipynb #73eb4f0d
 def _held_out(scene: Scene, holdout: Any) -> tuple[Array, Array | None]:
     "Which polygons `holdout` names, and its pixels if it is an area."
     if holdout is None:
         return np.zeros(len(scene), bool), None
-    if hasattr(holdout, "geometry") or (isinstance(holdout, StrPath) and _is_file_name(scene, holdout)):
+    if hasattr(holdout, "geometry") or (isinstance(holdout, str | PathLike) and _is_file_name(scene, holdout)):
         from geovista.data.polygons import area_on_scene
 
         return area_on_scene(scene, holdout)
@@ -84,8 +93,8 @@ def split_scene(scene: Scene, holdout: Any = None, share: float = 0.1, box_km: f
     order = np.random.default_rng(seed).permutation(len(occupied))
     order = order[counts[order] <= 2 * share * counts.sum()]  # never the one box that holds the city
     boxes.ravel()[occupied[order[: round(share * len(occupied))]]] = VALIDATION
-    pixels = boxes.repeat(box_px, 0)[:height].repeat(box_px, 1)[:, :width].copy()
-    pixels.ravel()[_touched(scene, is_held_out)[0]] = HELD_OUT
+    pixels = Split.around(scene, HELD_OUT * is_held_out).pixels
+    np.maximum(pixels, boxes.repeat(box_px, 0)[:height].repeat(box_px, 1)[:, :width], out=pixels)
     if is_pixel_held_out is not None:
         pixels[is_pixel_held_out] = HELD_OUT
     return Split(np.where(is_held_out, HELD_OUT, boxes[row, column]).astype(np.uint8), pixels)

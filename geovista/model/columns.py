@@ -71,7 +71,7 @@ def attend_columns(qkv: Tensor, n_heads: int) -> Tensor:
     q, k, v = (part.transpose(1, 2) for part in qkv.unbind(2))
     return F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
 
-# %% ../../nbs/model/06_columns.ipynb #15aff78c
+# %% ../../nbs/model/06_columns.ipynb #beb1d041
 class ColumnBlock(nn.Module):
     "A transformer block over the columns of each row."
 
@@ -87,26 +87,37 @@ class ColumnBlock(nn.Module):
 class ColumnEncoder(nn.Module):
     "Tokenise, attend across columns, join and reduce."
 
-    def __init__(self, s: Settings, n_columns: int, n_context: int) -> None:
+    def __init__(self, s: Settings, n_columns: int) -> None:
         super().__init__()
         self.tokenise = Tokeniser(n_columns, s.column_width)
         self.blocks = nn.Sequential(*(ColumnBlock(s.column_width, s.column_heads) for _ in range(s.column_depth)))
-        self.reduce = nn.Linear(n_columns * s.column_width + n_context, s.table_width)
+        self.reduce = nn.Linear(n_columns * s.column_width, s.table_width)
 
-    def forward(self, table: Tensor, context: Tensor) -> Tensor:
-        joined = self.blocks(self.tokenise(table)).flatten(1)
-        rows: Tensor = self.reduce(torch.cat([joined, context], 1) if context.shape[1] else joined)
+    def forward(self, table: Tensor) -> Tensor:
+        rows: Tensor = self.reduce(self.blocks(self.tokenise(table)).flatten(1))
         return rows
 
 
 class MlpEncoder(nn.Module):
-    "A linear map of the cells, of which are missing, and of the context; then residual MLPs."
+    "A linear map of the cells, of which are missing, and of any `extra` inputs; then residual MLPs."
 
-    def __init__(self, s: Settings, n_columns: int, n_context: int) -> None:
+    def __init__(self, s: Settings, n_columns: int, n_extra: int = 0) -> None:
         super().__init__()
-        self.embed = nn.Linear(2 * n_columns + n_context, s.table_width)
+        self.embed = nn.Linear(2 * n_columns + n_extra, s.table_width)
         self.blocks = nn.Sequential(*(FeedForward(s.table_width, ratio=2) for _ in range(s.column_depth)))
 
-    def forward(self, table: Tensor, context: Tensor) -> Tensor:
-        rows: Tensor = self.blocks(self.embed(torch.cat([table.nan_to_num(), table.isnan(), context], 1)))
+    def _embedded(self, table: Tensor, *extra: Tensor) -> Tensor:
+        rows: Tensor = self.embed(torch.cat([table.nan_to_num(), table.isnan(), *extra], -1))
         return rows
+
+    def forward(self, table: Tensor, *extra: Tensor) -> Tensor:
+        rows: Tensor = self.blocks(self._embedded(table, *extra))
+        return rows
+
+    def activations(self, table: Tensor, *extra: Tensor) -> list[Tensor]:
+        "The hidden units of each block."
+        rows, hidden = self._embedded(table, *extra), []
+        for block in self.blocks:
+            hidden.append(F.gelu(block.get_submodule("expand")(rows)))
+            rows = rows + block.get_submodule("contract")(hidden[-1])
+        return hidden

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['ViT']
 
-# %% ../../nbs/model/05_vit.ipynb #11f71697
+# %% ../../nbs/model/05_vit.ipynb #28ebd69f
 import numpy as np
 import torch
-from ..data.crops import ImageBatch
 from torch import Tensor, nn
 
+from ..data.crops import ImageBatch
 from ..data.scene import Array
 from .attention import NormLinear, Transformer
 from .encodings import grid_positions
@@ -18,7 +18,7 @@ from .losses import PatchErrors, sum_of_window_means
 from .packing import Tokens, select, spread, upload
 from .settings import Settings
 
-# %% ../../nbs/model/05_vit.ipynb #33416ba0
+# %% ../../nbs/model/05_vit.ipynb #e75780e2
 class ViT(nn.Module):
     "A masked autoencoder for windows of `n_bands` bands."
 
@@ -64,6 +64,6 @@ class ViT(nn.Module):
         return sum_of_window_means(errors(self.decode(visible, images, images.is_masked), target), window, len(images))
 
     def forward(self, images: ImageBatch) -> Tensor:
-        "The summed image error, and a zero where the joint model has its table error."
+        "The summed image error, and zeros where the joint model has its other two."
         error = self.error(self.encode(images).values, images, self.errors)
-        return torch.stack([error, torch.zeros_like(error)])
+        return nn.functional.pad(error[None], (0, 2))
