@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['as_numbers', 'find_ids', 'per_polygon', 'id_texts', 'labels_of', 'Units', 'make_units']
 
-# %% ../../nbs/evaluation/01_units.ipynb #d418a2cd
+# %% ../../nbs/evaluation/01_units.ipynb #dbff33bb
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from ..data.ids import match_ids
-from ..data.scene import Array
+from ..data.scene import Array, Scene
 
 # %% ../../nbs/evaluation/01_units.ipynb #9517d55b
 def as_numbers(frame: pd.DataFrame) -> Array:
@@ -65,7 +65,7 @@ def labels_of(polygons: pd.Index, group: Any, what: str) -> pd.Series:
         raise ValueError(f"An id prefix is at least 1 character long, not {group}")
     return pd.Series(id_texts(polygons).str[:group], polygons)
 
-# %% ../../nbs/evaluation/01_units.ipynb #cdd06067
+# %% ../../nbs/evaluation/01_units.ipynb #e2ffe39b
 @dataclass(frozen=True)
 class Units:
     "Which unit each polygon belongs to, and how much it counts there."
@@ -89,6 +89,10 @@ class Units:
             total = members @ (~is_missing if is_missing.any() else np.ones((len(block), 1)))
             means[:, start : start + 64] = members @ block / np.where(total > 0, total, np.nan)
         return pd.DataFrame(means, self.ids, frame.columns, copy=False)
+
+    def km(self, scene: Scene) -> Array:
+        "The units' mean positions `(units, 2)`, in km on the raster's grid."
+        return np.asarray(self.mean(scene.frame(scene.position * scene.raster.pixel_km, ["across", "down"])))
 
     def spread(self, frame: pd.DataFrame) -> pd.DataFrame:
         "Give each polygon its unit's row of `frame`, whose rows are in the order of `ids`."
