@@ -1,0 +1,84 @@
+"""Time the `paper` preset on made-up data of the paper's shape: `python benchmarks/gpu.py`.
+
+It needs torch, numpy, safetensors and tqdm, and no GIS library, data file or installation. The scene has 64 bands of
+unit vectors at 640 m and 139 columns, and its windows hold about as many rows as those of the CONUS tracts.
+The last line is JSON. `--device cpu --batch 2 --steps 1` checks the path where there is no GPU.
+"""
+
+import argparse
+import json
+import sys
+import time
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from geovista import GeoViSTA
+from geovista.data.splits import split_scene
+from geovista.data.toy import scene_of_boxes, toy_raster
+from geovista.training.loop import Progress, updates
+from geovista.training.machine import choose_device, compile_layers
+from geovista.training.stages import enter, stages_for_scene
+
+# Rows in an 82 km window centred at random in the contiguous US, by percentile.
+PERCENTILES, ROWS = [0, 5, 25, 50, 75, 95, 99, 100], [1, 3, 9, 25, 64, 294, 784, 1000]
+
+
+def made_up_scene(side: int = 12, block_px: int = 192):
+    "Blocks that each hold a cluster of polygons, sized so that a window holds one cluster and each is equally likely."
+    rng, boxes = np.random.default_rng(0), []
+    counts = np.exp(np.interp(np.linspace(0, 100, side**2), PERCENTILES, np.log(ROWS))).round().astype(int)
+    for corner, count in zip(np.indices((side, side)).reshape(2, -1).T, counts, strict=True):
+        centres, half = (corner + 0.5) * block_px + rng.uniform(-30, 30, (count, 2)), 10 / count**0.5
+        boxes.append(np.c_[centres - half, centres + half])
+    raster = toy_raster(4 * block_px, 64, pixel_km=0.64, is_unit_vector=True)
+    grid = toy_raster(side * block_px, 1, pixel_km=0.64)
+    pixels = np.tile(raster.pixels, (side // 4, side // 4, 1))
+    raster = replace(raster, pixels=pixels, lattice=grid.lattice, transform=grid.transform)
+    return scene_of_boxes(raster, np.concatenate(boxes), n_columns=139)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument(
+        "--steps", type=int, default=30, help="timed steps of each stage, after a third as many to warm up"
+    )
+    parser.add_argument("--batch", type=int, help="for both stages (default: the paper's)")
+    parser.add_argument("--micro-batch", type=int, default=128)
+    parser.add_argument("--no-compile", action="store_true")
+    args = parser.parse_args()
+    device, scene = choose_device(args.device), made_up_scene()
+    settings = {"batch_size": args.batch, "pretrain_batch_size": args.batch} if args.batch else {}
+    settings |= {"device": args.device, "micro_batch": args.micro_batch, "compile": False if args.no_compile else None}
+    run = GeoViSTA("paper", validation_share=0, **settings).fit(scene, steps=0).run
+    stages, ground = stages_for_scene(run, scene, split_scene(scene, share=0), device)
+    is_gpu = device.type == "cuda"
+    rows = np.bincount(ground.find(stages[1].source.centres(4000, np.random.default_rng(0)), 256).window)
+    result = {
+        "device": torch.cuda.get_device_name(device) if is_gpu else args.device,
+        "compiled": compile_layers(run.network, run.settings, device),
+        "rows_median_and_mean": [float(np.median(rows)), round(rows.mean(), 1)],
+    }
+    for stage in stages:
+        enter(stage, run)
+        steps = updates(stage, run.settings, Progress(10**6))
+        torch.stack(list(islice(steps, args.steps // 3 + 1))).tolist()  # waits for the device
+        start = time.perf_counter()
+        outcomes = torch.stack(list(islice(steps, args.steps))).cpu()
+        result[f"{stage.name}_windows_per_s"] = round(args.steps * stage.batch_size / (time.perf_counter() - start), 1)
+        assert outcomes.isfinite().all() and not outcomes[:, 3].any()
+        steps.close()
+        if is_gpu:
+            result[f"{stage.name}_peak_gb"] = round(torch.cuda.max_memory_allocated(device) / 1e9, 1)
+            torch.cuda.reset_peak_memory_stats(device)
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Time joint training and embedding against plain.py: `python benchmarks/speed.py --size small|large [--plain]`.
+
+GEOVISTA_BENCH_DATA names the folder of the CONUS benchmark. The last line is JSON, with plain.py's keys first.
+The timed code is what `fit` and `transform` run; only the window centres are swapped for plain.py's.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from geovista import GeoViSTA, Scene
+from geovista.data.splits import split_scene
+from geovista.training.draws import WindowSource
+from geovista.training.loop import Progress, updates
+from geovista.training.stages import enter, stages_for_scene
+
+SIZES = {
+    "small": ("small", {}),
+    "large": ("paper", {"window_px": 64, "patch_px": 4, "batch_size": 4, "embed_max_rows": 256, "embed_spread": 0.5}),
+}
+
+
+class PlainCentres(WindowSource):
+    "The centres that plain.py draws, in its order."
+
+    def __init__(self, ground, settings):
+        super().__init__(ground, settings)
+        self.rng = np.random.default_rng(0)
+
+    def centres(self, n, rng):
+        return super().centres(n, self.rng)
+
+
+def read_benchmark(state: str = "") -> Scene:
+    data = Path(os.environ["GEOVISTA_BENCH_DATA"])
+    tracts = gpd.read_parquet(data / "tracts.parquet")
+    tracts = tracts[tracts.GEOID.str.startswith(state)]
+    return Scene.read(data / "raster.tif", tracts, data / "features.parquet", id="GEOID", pixel_km=1.28)
+
+
+def peak_gflops(n: int = 3072) -> float:
+    a, times = torch.randn(n, n), []
+    for _ in range(6):
+        start = time.perf_counter()
+        a @ a
+        times.append(time.perf_counter() - start)
+    return 2 * n**3 / min(times) / 1e9
+
+
+def time_training(model: GeoViSTA, scene: Scene, n_steps: int) -> tuple[float, float]:
+    "Seconds and counted GFLOP for `n_steps`, after two of warm-up."
+    (_, stage), ground = stages_for_scene(model.run, scene, split_scene(scene, share=0), torch.device("cpu"))
+    enter(stage, model.run)
+
+    def warmed_up():
+        steps = updates(replace(stage, source=PlainCentres(ground, model.settings)), model.settings, Progress(10**6))
+        list(islice(steps, 2))
+        return islice(steps, n_steps)
+
+    steps, start = warmed_up(), time.perf_counter()
+    list(steps)
+    seconds, steps = time.perf_counter() - start, warmed_up()
+    with FlopCounterMode(display=False) as counter:
+        list(steps)
+    return seconds, counter.get_total_flops() / 1e9
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--size", choices=SIZES, default="small")
+    parser.add_argument("--steps", type=int, default=30, help="timed training steps, after two of warm-up")
+    parser.add_argument("--plain", action="store_true", help="run plain.py first, and add the ratios")
+    args = parser.parse_args()
+    if args.plain:
+        options = ["--size", args.size, "--steps", str(args.steps), "--embed", "256" if args.size == "small" else "32"]
+        plain = json.loads(subprocess.check_output([sys.executable, Path(__file__).with_name("plain.py"), *options]))
+    scene, (preset, settings) = read_benchmark(), SIZES[args.size]
+    model = GeoViSTA(preset, **settings, device="cpu", validation_share=0).fit(scene, steps=0)
+    peak, (seconds, gflop) = peak_gflops(), time_training(model, scene, args.steps)
+    embedded = scene if args.size == "small" else read_benchmark("39")  # Ohio
+    start = time.perf_counter()
+    model.transform(embedded, progress=False)
+    rates = {
+        "train_regions_per_s": args.steps * model.settings.batch_size / seconds,
+        "embed_polygons_per_s": len(embedded) / (time.perf_counter() - start),
+    }
+    peak = max(peak, peak_gflops())
+    result = rates | {"peak_gflops": peak, "train_share_of_peak": gflop / seconds / peak}
+    if args.plain:
+        result |= {f"plain_{key}": plain[key] for key in rates}
+        result |= {f"{key.split('_')[0]}_ratio": rate / plain[key] for key, rate in rates.items()}
+    print(json.dumps({"size": args.size} | {key: round(value, 2) for key, value in result.items()}))
+
+
+if __name__ == "__main__":
+    main()

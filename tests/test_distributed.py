@@ -1,0 +1,69 @@
+"""Two CPU processes under torchrun against one process."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from torch.testing import assert_close
+
+from geovista import GeoViSTA
+from geovista.data.toy import toy_scene
+from geovista.training import fitting
+
+SCENE = toy_scene(100, 48)
+SETTINGS = {"batch_size": 37, "pretrain_batch_size": 7, "pretrain_steps": 4, "joint_steps": 4}  # uneven shares
+
+
+def torchrun(line, folder):
+    launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
+    command = [sys.executable, *launch, "-m", "geovista", *line.split()]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return GeoViSTA("tiny", **SETTINGS).fit(SCENE, progress=False)
+
+
+def assert_same_training(model, alone):
+    for stage, progress in alone.run.progress.items():
+        np.testing.assert_allclose(model.run.progress[stage].losses, progress.losses, rtol=1e-4)
+    for (name, ours), theirs in zip(model.run.network.named_parameters(), alone.run.network.parameters(), strict=True):
+        if not name.endswith(("qkv.linear.bias", "kv.linear.bias")):  # a key's bias has no gradient but rounding noise
+            assert_close(ours, theirs, atol=2e-4, rtol=0, msg=lambda text, name=name: f"{name}: {text}")
+
+
+def test_two_processes_train_and_embed_as_one_does(tmp_path, alone):
+    SCENE.save(tmp_path / "scene")
+    changes = " ".join(f"{name}={value}" for name, value in SETTINGS.items())
+    said = torchrun(f"fit --scene scene --preset tiny --set {changes} micro_batch=3 device=cpu --out run", tmp_path)
+    assert said.count("joint: 4 steps") == 1
+    assert {path.name for path in (tmp_path / "run").iterdir()} == {
+        "run.json",
+        "scene",
+        "split.npz",
+        "weights.safetensors",
+    }
+    assert_same_training(model := GeoViSTA.load(tmp_path / "run"), alone)
+    torchrun("embed run --out vectors.parquet --set micro_batch=3 device=cpu", tmp_path)
+    shared = pd.read_parquet(tmp_path / "vectors.parquet").set_index("id")
+    np.testing.assert_allclose(shared, model.transform(SCENE), atol=1e-4)
+
+
+def test_two_processes_resume_a_checkpoint(tmp_path, alone, monkeypatch):
+    write_state = fitting.write_state
+
+    def write_then_stop(run, folder):
+        write_state(run, folder)
+        if len(run.progress["pretrain"].losses) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(fitting, "write_state", write_then_stop)
+    with pytest.raises(KeyboardInterrupt):
+        GeoViSTA("tiny", **SETTINGS, checkpoint_seconds=0).fit(SCENE, out=tmp_path / "run", keep_scene=True)
+    torchrun("fit --out run --resume --set checkpoint_seconds=0 device=cpu", tmp_path)
+    assert_same_training(GeoViSTA.load(tmp_path / "run"), alone)

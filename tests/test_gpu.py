@@ -1,0 +1,127 @@
+"""The GPU path. Each test runs on a GPU if there is one, and on the CPU as far as that can stand in.
+
+This file needs only torch, numpy, safetensors, tqdm and pytest.
+"""
+
+import subprocess
+import sys
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from geovista import GeoViSTA
+from geovista.data.splits import split_scene
+from geovista.data.toy import toy_scene
+from geovista.inference.embedding import embed
+from geovista.training.loop import Progress, updates
+from geovista.training.machine import compile_layers
+from geovista.training.stages import stages_for_scene
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+DEVICES, PRESETS = ["cpu", pytest.param("cuda", marks=needs_gpu)], ["tiny", "small"]
+SCENE = toy_scene(150, 48)
+SHORT = {
+    "window_px": 16,
+    "patch_px": 4,
+    "batch_size": 8,
+    "pretrain_batch_size": 8,
+    "pretrain_steps": 3,
+    "joint_steps": 3,
+}
+
+
+def fitted(preset, **settings):
+    return GeoViSTA(preset, **SHORT | settings).fit(SCENE, progress=False)
+
+
+def losses(model):
+    return np.concatenate([progress.losses for progress in model.run.progress.values()])
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("device", DEVICES)
+def test_bfloat16_follows_float32(device, preset):
+    exact, mixed = fitted(preset, device="cpu"), fitted(preset, device=device, mixed_precision=True)
+    np.testing.assert_allclose(losses(mixed), losses(exact), rtol=0.05)
+    assert not np.array_equal(losses(mixed), losses(exact))
+
+
+@needs_gpu
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_gpu_trains_and_embeds_as_a_cpu_does(preset, tmp_path):
+    on_gpu = fitted(preset, device="cuda", mixed_precision=False)
+    np.testing.assert_allclose(losses(on_gpu), losses(fitted(preset, device="cpu")), rtol=1e-2)
+    on_gpu.save(tmp_path)
+    models = on_gpu, GeoViSTA.load(tmp_path, device="cpu")
+    np.testing.assert_allclose(*(embed(m.run.joint, m.ground(SCENE), m.settings) for m in models), atol=1e-2)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=needs_gpu)])
+def test_a_step_never_waits_for_the_device(device, preset, monkeypatch):
+    "A meta tensor has no values, so reading one raises, and so does mixing it with a tensor left on the host."
+    run, device = fitted(preset, device="cpu", pretrain_steps=0, joint_steps=0).run, torch.device(device)
+    run.network.to(device)
+    stages = stages_for_scene(run, SCENE, split_scene(SCENE), device)[0]
+    if device.type == "meta":  # it has neither autocast nor a fused optimiser
+        monkeypatch.setattr("geovista.training.loop.autocast", lambda *_: torch.enable_grad())
+        monkeypatch.setattr(torch.optim.AdamW, "step", lambda _: None)
+    for stage in stages:
+        steps = updates(stage, run.settings, Progress(99))
+        next(steps)
+        if device.type == "cuda":
+            torch.cuda.set_sync_debug_mode("error")
+        try:
+            assert [outcome.device.type for outcome in islice(steps, 3)] == [device.type] * 3
+        finally:
+            if device.type == "cuda":
+                torch.cuda.set_sync_debug_mode("default")
+
+
+def test_the_compiled_layers_trace_whole_and_change_nothing(monkeypatch):
+    "Graph capture and autograd are checked here; generating code takes minutes on a CPU and is left to the GPU tests."
+    compile_, layers = torch.nn.Module.compile, []
+
+    def trace(layer):
+        layers.append(layer)
+        compile_(layer, backend="aot_eager", fullgraph=True)
+
+    monkeypatch.setattr(torch.nn.Module, "compile", trace)
+    monkeypatch.setenv("CXX", sys.executable)
+    np.testing.assert_allclose(
+        *(losses(fitted("tiny", device="cpu", compile=flag)) for flag in (True, False)), rtol=1e-4
+    )
+    assert layers
+
+
+def test_a_machine_with_no_compiler_runs_uncompiled(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    for variable in "CC", "CXX":
+        monkeypatch.delenv(variable, raising=False)
+    model = fitted("tiny", compile=True)
+    assert not compile_layers(model.run.network, model.settings, next(model.run.network.parameters()).device)
+    assert np.isfinite(losses(model)).all()
+
+
+def test_a_prepared_scene_trains_with_no_gis_library(tmp_path):
+    SCENE.save(tmp_path / "scene")
+    absent = [
+        "pandas",
+        "geopandas",
+        "shapely",
+        "rasterio",
+        "pyproj",
+        "scipy",
+        "sklearn",
+        "matplotlib",
+        "fastcore",
+        "pyarrow",
+    ]
+    script = f"import sys; sys.modules.update(dict.fromkeys({absent})); from geovista.cli import main; sys.exit(main())"
+    data = ["--scene", tmp_path / "scene", "--preset", "tiny", "--steps", "2", "--out"]
+    for command in ["pretrain", *data, tmp_path / "vit"], ["fit", *data, tmp_path / "run", "--vit", tmp_path / "vit"]:
+        subprocess.run([sys.executable, "-c", script, *command], cwd=Path(__file__).parents[1], check=True)
+    assert GeoViSTA.load(tmp_path / "run").steps == {"pretrain": 0, "joint": 2}
