@@ -18,11 +18,11 @@ from .ids import TEXT, counted, examples, find_column, fold, loose_keys
 from .numbers import is_number, parse_numbers
 from .scene import Array
 
-# %% ../../nbs/data/07_features.ipynb #c39c82c2
+# %% ../../nbs/data/07_features.ipynb #a512f8e2
 MAX_LEVELS, MAX_CHOSEN_LEVELS, MAX_COLUMNS = 32, 256, 2000
 _LABEL_NAME = re.compile(
     r"""(.*_)?(id|fid|gid|oid|uid|uuid|objectid|geoid|geoidfq|affgeoid|gisjoin|fips|zip|zipcode|zcta|postcode|name|namelsad)
-    | (geoid|fips|objectid|name|id|gid|unnamed)_.* | index | level_0 | code | row | row_number | location | geometry
+    | (geoid|fips|objectid|name|id|gid|unnamed)_.* | unnamed | index | code | row | row_number | location | geometry
     | (st|state|county|cnty|stcnty|tract|block|blkgrp|zip|zcta5|postal|country|district|iso|nuts|lsoa|msoa)
         _?(fp|ns|ce|code|cd|abbr)?
     | (.*_)?(lat|lon|lng|latitude|longitude|easting|northing|intptlat|intptlon)
@@ -45,17 +45,27 @@ def _repeats_id(column: pd.Series, id_keys: pd.Series) -> bool:
     return all(key.startswith(f"{value:.0f}") for key, value in zip(id_keys, values, strict=True))
 
 
+def _levels(text: pd.Series) -> pd.Categorical:
+    return pd.Categorical(text.map({cell: fold(cell).rstrip(".") for cell in text.dropna().unique()}))
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    return len(column) >= 20 and bool((np.diff(np.sort(column)) == 1).all())
+
+
 def _objection(name: str, column: pd.Series, id_keys: pd.Series) -> str | None:
     "Why a column is no feature, unless it is asked for."
     if _LABEL_NAME.fullmatch(_plain(name)):
         return "named like an id, a place or a coordinate"
     if column.dtype.kind == "f":
+        if re.fullmatch(r"x|n|no|nr|num|number|s_?no|serial|[_\d]*", _plain(name)) and _counts_rows(column):
+            return "numbering the rows"
         return "repeating the id or its first digits" if _repeats_id(column, id_keys) else None
     if not pd.api.types.is_string_dtype(column):
         return "of neither numbers nor text"
     if _is_spoilt(column):
         return None
-    is_category = column.str.lower().nunique() <= min(MAX_LEVELS, 0.75 * column.count())
+    is_category = len(_levels(column).categories) <= min(MAX_LEVELS, 0.75 * column.count())
     return None if is_category else "with too many different texts to be a category"
 
 
@@ -66,7 +76,7 @@ def _is_spoilt(text: pd.Series) -> bool:
         return False
     return bool(cells.nunique() > min(10, len(cells) / 2) or cells[is_number(cells)].str.contains("[.,]").any())
 
-# %% ../../nbs/data/07_features.ipynb #829586f5
+# %% ../../nbs/data/07_features.ipynb #d51b7cf5
 def _encode(name: str, text: pd.Series) -> tuple[Array, list[str]]:
     "The columns `(rows, n)` that stand for a column of text, and its levels if it is a category."
     if not pd.api.types.is_string_dtype(text):
@@ -80,7 +90,7 @@ def _encode(name: str, text: pd.Series) -> tuple[Array, list[str]]:
             else "with both '.' and ',' as decimal marks; correct it"
         )
         raise ValueError(f"Column {name!r} holds numbers {problem} or exclude the column")
-    levels = pd.Categorical(text.str.lower().str.replace(r"\s+", " ", regex=True))
+    levels = _levels(text)
     if len(levels.categories) > MAX_LEVELS and text.dropna().str.fullmatch("[0-9]+").all():
         return parse_numbers(("+" + text).to_frame()).to_numpy(), []  # quantities padded with zeros
     if len(levels.categories) > MAX_CHOSEN_LEVELS:

@@ -6,17 +6,18 @@
 __all__ = ['TEXT', 'examples', 'counted', 'fold', 'find_column', 'with_id_column', 'clean_ids', 'require_unique', 'loose_keys',
            'match_ids']
 
-# %% ../../nbs/data/06_ids.ipynb #6c6f5b64
+# %% ../../nbs/data/06_ids.ipynb #a87b2cb5
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from .scene import Array
 
-# %% ../../nbs/data/06_ids.ipynb #5b527947
+# %% ../../nbs/data/06_ids.ipynb #70253bec
 TEXT = "string[pyarrow]"
 
 
@@ -32,8 +33,8 @@ def counted(n: int, noun: str) -> str:
 
 
 def fold(name: Any) -> str:
-    "A name without its letter case and extra spaces."
-    return " ".join(str(name).split()).casefold()
+    "A name without its letter case and extra spaces, and with each accent encoded in one way."
+    return " ".join(normalize("NFKC", str(name)).split()).casefold()
 
 
 def find_column(names: Iterable[Any], name: str, where: str = "the table") -> Any:
@@ -81,10 +82,10 @@ def require_unique(ids: pd.Series, where: str, remedy: str) -> None:
     if len(repeated := ids[ids.duplicated()].unique()):
         raise ValueError(f"Duplicate ids in {where}: {examples(repeated)}; {remedy}")
 
-# %% ../../nbs/data/06_ids.ipynb #24daf661
+# %% ../../nbs/data/06_ids.ipynb #36534764
 def loose_keys(ids: pd.Series) -> pd.Series:
     "Ids as text, without what spreadsheets and portals add or take away."
-    text = ids.astype(TEXT).str.lower().str.replace(r"^\d{3}[0-9a-z]{2}00us", "", regex=True)
+    text = ids.astype(TEXT).str.normalize("NFC").str.lower().str.replace(r"^\d{3}[0-9a-z]{2}00us", "", regex=True)
     return text.str.replace(r"^0*(\d+?)(?:[.,]0|[.,]00)?$", r"\1", regex=True)
 
 

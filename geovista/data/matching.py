@@ -14,7 +14,7 @@ import numpy as np
 
 from .scene import Array, Scene
 
-# %% ../../nbs/data/09_matching.ipynb #b282fe51
+# %% ../../nbs/data/09_matching.ipynb #09c396f8
 def source_columns(columns: Sequence[str], categories: Mapping[str, Sequence[str]]) -> list[str]:
     "The columns of a table from which the features `columns` are made."
     source = {f"{name}={level}": name for name, levels in categories.items() for level in levels}
@@ -27,14 +27,15 @@ def _places(wanted: Sequence[str], offered: Sequence[str]) -> list[int]:
     return [places.get(name, places.get(name.casefold(), -1)) for name in wanted]
 
 
-def _difference(kind: str, wanted: Sequence[str], offered: Sequence[str]) -> list[str]:
+def _difference(kind: str, wanted: Sequence[str], offered: Sequence[str], may_have_more: bool = True) -> list[str]:
     lacking, extra = (
         [name for name, place in zip(a, _places(a, b), strict=True) if place < 0]
         for a, b in [(wanted, offered), (offered, wanted)]
     )
     lacks, has = (", ".join([*map(repr, names[:6]), *["..."] * (len(names) > 6)]) for names in (lacking, extra))
     counts = f"the model has {len(wanted)} {kind} and the scene {len(offered)}"
-    return [f"{counts}, which lack {lacks}" + f" but include {has}" * bool(extra)] * bool(lacking)
+    details = [f"lack {lacks}"] * bool(lacking) + [f"include {has}"] * bool(extra)
+    return [f"{counts}, which {' but '.join(details)}"] * bool(lacking or (extra and not may_have_more))
 
 
 def _matched_table(
@@ -44,21 +45,15 @@ def _matched_table(
     for name, levels in categories.items():
         own = _places([f"{name}={level}" for level in levels], columns)
         is_unknown = ~(table[:, own] == 1).any(1)
-        if n_lost := (is_unknown & ~_is_blank(scene, name)).sum():
-            notes.append(f"Read {name!r} as missing in {n_lost:,} rows whose level the model has not seen")
+        offered = [
+            i for i, column in enumerate(scene.columns) if f"{column}=".casefold().startswith(f"{name}=".casefold())
+        ]
+        if n_lost := (is_unknown & ~np.isnan(scene.table[:, offered[0]])).sum():
+            notes.append(f"Read {name!r} as missing where the model has not seen its level: {n_lost:,} of the rows")
         table[np.ix_(is_unknown, own)] = np.nan
     return np.ascontiguousarray(table), notes
 
-
-def _is_blank(scene: Scene, name: str) -> Array:
-    first = next(
-        i
-        for i, column in enumerate(scene.columns)
-        if column.casefold().startswith(f"{name.casefold()}=") or column.casefold() == name.casefold()
-    )
-    return np.isnan(scene.table[:, first])
-
-# %% ../../nbs/data/09_matching.ipynb #93a8bdd5
+# %% ../../nbs/data/09_matching.ipynb #f2030b41
 def match_scene(
     scene: Scene,
     columns: Sequence[str],  # the model's
@@ -76,13 +71,13 @@ def match_scene(
         name for name, place in zip(columns, _places(columns, list(scene.categories)), strict=True) if place >= 0
     ]
     problems += [f"the model's column {name!r} holds numbers and the scene's holds text" for name in as_text]
-    problems += [f"{problem} (the option bands renames them)" for problem in _difference("bands", bands, raster.bands)]
+    problems += _difference("bands", bands, raster.bands, may_have_more=False)
     if not isclose(raster.pixel_km, pixel_km, rel_tol=0.01):
         problems.append(
             f"the model's pixels are {pixel_km:g} km and the scene's {raster.pixel_km:g} km (read it with "
             f"pixel_km={pixel_km:g})"
         )
-    if is_unit_vector and not raster.is_unit_vector and len(raster.bands) == len(bands):
+    if is_unit_vector and not raster.is_unit_vector:
         problems.append("the model's pixels are vectors of length 1 and the scene's are not")
     if problems:
         raise ValueError(f"The scene does not match the model: {'; '.join(problems)}")

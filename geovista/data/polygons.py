@@ -22,7 +22,7 @@ from .grids import LONLAT, parse_crs, transformer
 from .ids import clean_ids, counted, examples, require_unique, with_id_column
 from .scene import Array, Scene
 
-# %% ../../nbs/data/04_polygons.ipynb #300ef129
+# %% ../../nbs/data/04_polygons.ipynb #d6214136
 MAX_POLYGONS = 20_000_000
 
 
@@ -59,7 +59,9 @@ def _read_file(path: Path, layer: str | None) -> gpd.GeoDataFrame:
         raise FileNotFoundError(f"{path} does not exist")
     try:
         if path.suffix.lower() in (".parquet", ".geoparquet", ".pq"):
-            _require_few(pyarrow.parquet.read_metadata(path).num_rows)
+            if b"geo" not in ((header := pyarrow.parquet.read_metadata(path)).metadata or {}):
+                raise ValueError(f"{path} cannot be read as polygons: it is a plain table, not GeoParquet")
+            _require_few(header.num_rows)
             return gpd.read_parquet(path)
         file, layer = _choose_layer(path, layer)
         _require_few(pyogrio.read_info(file, layer=layer)["features"])
@@ -67,8 +69,8 @@ def _read_file(path: Path, layer: str | None) -> gpd.GeoDataFrame:
     except (RuntimeError, zipfile.BadZipFile, pyarrow.ArrowException) as error:
         raise ValueError(f"{path} cannot be read as polygons: {' '.join(str(error).split())}") from error
 
-# %% ../../nbs/data/04_polygons.ipynb #7f8bdcae
-def _polygon_parts(outlines: Array) -> Array:
+# %% ../../nbs/data/04_polygons.ipynb #f1b7b747
+def _polygon_parts(outlines: Array, is_lonlat: bool) -> Array:
     "The outlines in two dimensions, without points and lines; None where nothing is left."
     outlines = outlines.copy()
     has_z = shapely.has_z(outlines)
@@ -76,9 +78,11 @@ def _polygon_parts(outlines: Array) -> Array:
     for i in np.flatnonzero(shapely.get_type_id(outlines) == shapely.GeometryType.GEOMETRYCOLLECTION):
         parts = shapely.get_parts(shapely.get_parts(outlines[i]))
         outlines[i] = shapely.multipolygons(parts[shapely.get_type_id(parts) == shapely.GeometryType.POLYGON])
-    flat = np.flatnonzero(~(shapely.area(outlines) > 0))  # a bow tie's two halves cancel, so ask the hull as well
-    is_lost = (shapely.get_dimensions(outlines[flat]) < 2) | ~(shapely.area(shapely.convex_hull(outlines[flat])) > 0)
-    outlines[flat[is_lost]] = None
+    flat = np.flatnonzero(~(shapely.area(outlines) > 0))
+    west, _, east, _ = shapely.bounds(outlines[flat]).T
+    # A bow tie's two halves cancel, and a ring round a pole is a line in degrees; both have an area after all.
+    has_area = (shapely.area(shapely.convex_hull(outlines[flat])) > 0) | (is_lonlat & (east - west > 180))
+    outlines[flat[~has_area | (shapely.get_dimensions(outlines[flat]) < 2)]] = None
     return outlines
 
 
@@ -100,10 +104,10 @@ def read_polygons(
     if (crs := polygon_crs or frame.crs) is None:
         raise ValueError(f"There is no coordinate system (CRS) in {label}; name it with polygon_crs, such as EPSG:4326")
     frame = with_id_column(frame, id, label) if id else frame.copy()
-    frame[frame.active_geometry_name] = gpd.array.from_shapely(_polygon_parts(frame.geometry.to_numpy()))
-    frame = frame.set_crs(parse_crs(crs), allow_override=True)
+    outlines = _polygon_parts(frame.geometry.to_numpy(), parse_crs(crs).is_geographic)
+    frame = frame.set_geometry(gpd.array.from_shapely(outlines, parse_crs(crs)))
     if (is_lost := frame.geometry.isna()).all():
-        raise ValueError(f"There is no polygon in {label}; points and lines need a buffer around them")
+        raise ValueError(f"No shape in {label} is a polygon; points and lines need a buffer around them")
     if is_lost.any() and notes is not None:
         lost = frame.loc[is_lost, id] if id else frame.index[is_lost]
         notes.append(

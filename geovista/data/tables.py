@@ -20,7 +20,7 @@ import pandas as pd
 from .ids import TEXT, clean_ids, counted, examples, fold, with_id_column
 from .numbers import MISSING_WORDS, codes_in, is_number, parse_numbers
 
-# %% ../../nbs/data/06_tables.ipynb #0007b42a
+# %% ../../nbs/data/06_tables.ipynb #dd914813
 Row = list[str]
 HEAD_ROWS = 200  # the header must be among these
 
@@ -60,7 +60,7 @@ def _read_workbook(path: Path, id: str | None, sheet: str | None, notes: list[st
     from python_calamine import CalamineError, CalamineWorkbook
 
     def rows(name: str, n_rows: int | None = None) -> Iterator[Row]:
-        for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=n_rows):
+        for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False, nrows=n_rows):
             yield [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
 
     try:

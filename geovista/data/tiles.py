@@ -22,7 +22,7 @@ from .grids import Grid, parse_crs
 from .scene import Array
 from ..sources import alphaearth
 
-# %% ../../nbs/data/02_tiles.ipynb #56c20559
+# %% ../../nbs/data/02_tiles.ipynb #72149fc6
 USUAL_NODATA = (-9999.0, -32768.0, -99999.0)
 
 
@@ -34,6 +34,7 @@ class Tile:
     grid: Grid  # north-up, whichever way the file is stored
     is_south_up: bool
     indexes: list[int]  # the file's bands, less any alpha band
+    alpha: int | None  # the band that marks gaps with 0
     bands: list[str]  # "" for a band with no name
     dtype: str
     scale: Array
@@ -63,7 +64,7 @@ class Tile:
             values = alphaearth.unit_length(values, axis=0)
         return values[:, ::-1] if self.is_south_up else values
 
-# %% ../../nbs/data/02_tiles.ipynb #143f5e7e
+# %% ../../nbs/data/02_tiles.ipynb #254fcda9
 def open_dataset(path: str, overview_level: int | None = None) -> Any:
     "`rasterio.open`, less its warning about a missing position: `open_tile` refuses such a file."
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
@@ -73,8 +74,9 @@ def open_dataset(path: str, overview_level: int | None = None) -> Any:
 def _read_with_gaps(tile: Tile, dataset: Any, window: Any) -> Array:
     try:
         stored = dataset.read(tile.indexes, window=window, out_dtype=tile.dtype)
-        has_mask = MaskFlags.per_dataset in dataset.mask_flag_enums[tile.indexes[0] - 1]
-        mask = dataset.read_masks(tile.indexes[0], window=window) if has_mask else None
+        mask = dataset.read(tile.alpha, window=window) if tile.alpha else None
+        if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+            mask = dataset.read_masks(1, window=window)
     except RasterioIOError as error:
         raise OSError(f"{tile.path} is damaged or incomplete ({error.__cause__ or error}); fetch it again") from error
     declared = dataset.nodatavals
@@ -93,7 +95,7 @@ def _read_with_gaps(tile: Tile, dataset: Any, window: Any) -> Array:
                 np.putmask(values, is_gap, np.nan)
     return values
 
-# %% ../../nbs/data/02_tiles.ipynb #7c1e3d4c
+# %% ../../nbs/data/02_tiles.ipynb #463a9391
 MAX_CLASSES = 64
 
 
@@ -102,6 +104,15 @@ def _classes(dataset: Any) -> list[int]:
         return []
     used = [code for code, colour in dataset.colormap(1).items() if any(colour[:3]) and code != dataset.nodata]
     return used if len(used) <= MAX_CLASSES else []
+
+
+def _alpha(dataset: Any) -> int | None:
+    "GDAL calls any fourth band of bytes alpha, near infrared too. A true one is nearly all clear or opaque."
+    if dataset.count == 1 or dataset.colorinterp[-1] != ColorInterp.alpha:
+        return None
+    sample = dataset.read(dataset.count, out_shape=(min(dataset.height, 64), min(dataset.width, 64)))
+    is_binary = np.isin(sample[sample != 0], [255, 32767, 65535])
+    return dataset.count if is_binary.sum() >= 0.5 * is_binary.size else None
 
 
 def _some_vectors(tile: Tile, dataset: Any) -> Array:
@@ -133,7 +144,7 @@ def _recognise_embedding(tile: Tile, dataset: Any) -> Tile:
     bands = alphaearth.BANDS if is_whole and not any(tile.bands) else tile.bands
     return replace(tile, bands=bands, is_quantised=are_codes, is_unit_vector=True)
 
-# %% ../../nbs/data/02_tiles.ipynb #888780ee
+# %% ../../nbs/data/02_tiles.ipynb #a31f230b
 def _grid_of(dataset: Any, crs: Any) -> tuple[Grid, bool]:
     "The north-up grid of a file, and whether the file stores it upside down."
     path = dataset.name
@@ -161,17 +172,14 @@ def open_tile(path: str, nodata: float | None = None, crs: Any = None) -> Tile:
         grid, is_south_up = _grid_of(dataset, crs)
         if any("complex" in dtype for dtype in dataset.dtypes):
             raise ValueError(f"{path} holds complex numbers; save their amplitude or phase instead")
-        kept = [
-            i
-            for i, kind in enumerate(dataset.colorinterp)
-            if kind != ColorInterp.alpha or dataset.dtypes[i] != "uint8" or i != dataset.count - 1
-        ]
-        bands = np.array([(name or "").strip() for name in dataset.descriptions])[kept].tolist()
-        scale, offset = np.array([dataset.scales, dataset.offsets], np.float32)[:, kept]
+        alpha = _alpha(dataset)
+        indexes = [index for index in dataset.indexes if index != alpha]
+        bands = [(name or "").strip() for name in dataset.descriptions[: len(indexes)]]
+        scale, offset = np.array([dataset.scales, dataset.offsets], np.float32)[:, : len(indexes)]
         if classes := _classes(dataset):
             bands = [f"{bands[0] or 'class'}={code}" for code in classes]
         dtype = np.result_type(*set(dataset.dtypes)).name
-        tile = Tile(path, grid, is_south_up, [i + 1 for i in kept], bands, dtype, scale, offset, nodata, classes)
+        tile = Tile(path, grid, is_south_up, indexes, alpha, bands, dtype, scale, offset, nodata, classes)
         return _recognise_embedding(tile, dataset)
 
 # %% ../../nbs/data/02_tiles.ipynb #ff9fc02b

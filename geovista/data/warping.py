@@ -18,7 +18,7 @@ from .grids import BLOCK_VALUES, Bounds, Grid, apply, blocks, overlap, parse_crs
 from .scene import Array
 from .tiles import Tile
 
-# %% ../../nbs/data/02_warping.ipynb #a96330f6
+# %% ../../nbs/data/02_warping.ipynb #42d10fc8
 def nesting(source: Grid, grid: Grid) -> tuple[int, int, int, int] | None:
     "If each pixel of `grid` is a box of `source` pixels: the first one's top, left, height and width."
     if source.crs != grid.crs and parse_crs(source.crs) != parse_crs(grid.crs):
@@ -45,6 +45,12 @@ def _shift(part: slice, by: int, times: int = 1) -> slice:
     return slice(by + times * part.start, by + times * part.stop)
 
 
+def _add_boxes(values: Array, high: int, wide: int) -> Array:
+    by_row = values.reshape(len(values), -1, high, values.shape[2]).sum(2, np.float32)
+    sums: Array = np.einsum("...i->...", by_row.reshape(*by_row.shape[:2], -1, wide))  # quicker than `sum` here
+    return sums
+
+
 def _box_sums(
     tile: Tile, dataset: Any, boxes: tuple[int, int, int, int], height: int, width: int
 ) -> tuple[Array, Array]:
@@ -55,34 +61,42 @@ def _box_sums(
     for rows, columns in blocks(height, width, BLOCK_VALUES // (n_bands * high * wide), min_rows):
         values = _read_padded(tile, dataset, _shift(rows, top, high), _shift(columns, left, wide))
         is_gap = np.isnan(values)
-        for result, terms in zip(sums, [np.where(is_gap, 0, values), ~is_gap], strict=True):
-            by_row = terms.reshape(n_bands, -1, high, terms.shape[2]).sum(2, np.float32)
-            result[:, rows, columns] = np.einsum("...i->...", by_row.reshape(*by_row.shape[:2], -1, wide))
+        sums[0, :, rows, columns] = _add_boxes(np.where(is_gap, 0, values), high, wide)
+        sums[1, :, rows, columns] = _add_boxes(~is_gap, high, wide)
     sums /= high * wide
     return sums[0], sums[1]
 
-# %% ../../nbs/data/02_warping.ipynb #e78aaaeb
-def _footprints(source: Grid, grid: Grid) -> tuple[list[Bounds], Array]:
-    "The boxes in the source's CRS that hold `grid`, and how many source rows and columns one of its pixels spans."
+# %% ../../nbs/data/02_warping.ipynb #d6a5b1b6
+def _footprints(source: Grid, grid: Grid) -> tuple[list[Bounds], Array, bool]:
+    "The boxes in the source's CRS that hold `grid`, the source rows and columns in a pixel, and whether it is turned."
     x, y = grid.sample(n := 17, source.crs)
     if np.isnan(x).all():
-        return [], np.ones(2)
+        return [], np.ones(2), False
     if is_lonlat := parse_crs(source.crs).is_geographic:
         middle = x[np.isfinite(x)][np.isfinite(x).sum() // 2]
         x = middle + (x - middle + 180) % 360 - 180
     steps = [np.gradient(at, grid.height / (n - 1), grid.width / (n - 1)) for at in apply(~source.transform, x, y)]
     spans = np.nan_to_num([np.nanmedian(np.hypot(*step)) for step in steps[::-1]], nan=1)
+    is_turned = bool((np.abs(steps[0][0]) > 0.1 * np.abs(steps[0][1])).any())
     west, south, east, north = np.nanmin(x), np.nanmin(y), np.nanmax(x), np.nanmax(y)
     if not is_lonlat:
-        return [(west, south, east, north)], spans
+        return [(west, south, east, north)], spans, is_turned
     if east - west < 180:
-        return [(west + turn, south, east + turn, north) for turn in (-360, 0, 360)], spans
+        return [(west + turn, south, east + turn, north) for turn in (-360, 0, 360)], spans, is_turned
     south, north = (south, 90) if north > 0 else (-90, north)
-    return [(source.bounds[0] + turn, south, source.bounds[0] + turn + 120, north) for turn in (0, 120, 240)], spans
+    return [(start, south, start + 120, north) for start in source.bounds[0] + np.array([0, 120, 240])], spans, True
+
+
+def _average(values: Array, source: Grid, grid: Grid, is_turned: bool) -> Array:
+    n, resampling = (4, Resampling.nearest) if is_turned else (1, Resampling.average)
+    warped, fine = np.zeros((len(values), n * grid.height, n * grid.width), np.float32), grid.coarsened(1 / n, 1 / n)
+    place = {"src_transform": source.transform, "src_crs": source.crs, "dst_transform": fine.transform}
+    reproject(values, warped, **place, dst_crs=grid.crs, resampling=resampling)
+    return _add_boxes(warped, n, n) / n**2
 
 
 def _warped_sums(tile: Tile, dataset: Any, grid: Grid) -> Iterator[tuple[Array, Array]]:
-    footprints, spans = _footprints(tile.grid, grid)
+    footprints, spans, is_turned = _footprints(tile.grid, grid)
     high, wide = (max(1, int(span / 2)) for span in spans)
     reduced = tile.grid.coarsened(high, wide)
     margin = 2 + ceil(max(spans / [high, wide]))  # of gaps, so that a pixel over the file's edge gets part of a weight
@@ -97,11 +111,7 @@ def _warped_sums(tile: Tile, dataset: Any, grid: Grid) -> Iterator[tuple[Array, 
         total, weight = _box_sums(tile, dataset, boxes, piece.height, piece.width)
         if weight.any():
             sums = np.concatenate([total, weight[:1] if (weight == weight[:1]).all() else weight])
-            warped = np.zeros((len(sums), grid.height, grid.width), np.float32)
-            source = {"src_transform": piece.transform, "src_crs": piece.crs}
-            reproject(
-                sums, warped, **source, dst_transform=grid.transform, dst_crs=grid.crs, resampling=Resampling.average
-            )
+            warped = _average(sums, piece, grid, is_turned)
             yield warped[: len(total)], warped[len(total) :]
 
 # %% ../../nbs/data/02_warping.ipynb #07e4ca78
