@@ -1,6 +1,8 @@
 // A sheet on the page: a grid of maps and charts. Maps outlive the sheet, so pan and zoom stay as the user left them.
 
-const MAP_OPTIONS = { zoomSnap: 0, minZoom: -20, maxZoom: 16, wheelPxPerZoomLevel: 90, fadeAnimation: false };
+const MAP_OPTIONS = { zoomSnap: 0, minZoom: -20, maxZoom: 16, wheelPxPerZoomLevel: 90 };
+
+L.Marker.prototype.options.icon = L.divIcon({ className: "pin" }); // Leaflet's own is an image that it would fetch
 
 class MapPanel {
   constructor(board, map) {
@@ -66,8 +68,8 @@ class Board {
     this.panels.push(new MapPanel(this, map));
     this.panels[0].element.remove();
     L.control.zoom().addTo(this.panels[0].map);
-    this.scaleBar = L.control.scale({ imperial: false, maxWidth: 80 }).addTo(this.panels[0].map);
-    if (baseMap) this.panels[0].map.attributionControl ?? L.control.attribution().addTo(this.panels[0].map).setPrefix(false);
+    L.control.scale({ imperial: false, maxWidth: 80 }).addTo(this.panels[0].map);
+    if (baseMap) L.control.attribution({ prefix: false }).addTo(this.panels[0].map);
     new ResizeObserver(() => this.width !== element.clientWidth && this.paint()).observe(element);
   }
 

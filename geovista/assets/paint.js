@@ -153,9 +153,10 @@ const Picture = L.Layer.extend({
     const follow = () => this.place(this._map.getCenter(), this._map.getZoom());
     const repaint = () => {
       clearTimeout(this.timer);
-      this.timer = setTimeout(() => this._map && this.paint(), 40);
+      this.timer = setTimeout(() => this.paint(), 40);
     };
-    return { zoom: follow, viewreset: follow, zoomanim: ({ center, zoom }) => this.place(center, zoom), moveend: repaint };
+    const zoomanim = ({ center, zoom }) => this.place(center, zoom), movestart = () => (this.isCurrent = false);
+    return { movestart, zoom: follow, viewreset: follow, zoomanim, moveend: repaint };
   },
 
   place(center, zoom) {
@@ -181,6 +182,7 @@ const Picture = L.Layer.extend({
       PAINTERS[layer.kind](context, layer, this.view, polygons);
     }
     this.place(map.getCenter(), zoom);
+    this.isCurrent = true;
   },
 
   /** Which cell of a grid, or which place in a layer's rows, lies under a position; -1 for none. */
