@@ -73,7 +73,7 @@ def is_number(text: pd.Series) -> pd.Series:
     "Which cells could be numbers, under either decimal mark."
     return _bare(text.astype(TEXT)).str.fullmatch(f"(?:{_pattern('.')}|{_pattern(',')})").fillna(False).astype(bool)
 
-# %% ../../nbs/data/06_numbers.ipynb #8fbc3a6d
+# %% ../../nbs/data/06_numbers.ipynb #5afb497e
 def _decimal_mark(name: str, text: pd.Series, marks: list[str], settled: set[str], separator: str | None) -> str:
     "The decimal mark of a column whose cells all fit `marks`, in a file whose other columns have `settled` on some."
     if len(marks) == 1 or (marked := text[text.str.contains("[.,]").fillna(False)]).empty:
@@ -89,6 +89,16 @@ def _decimal_mark(name: str, text: pd.Series, marks: list[str], settled: set[str
     )
 
 
+def _plain_decimals(text: pd.Series) -> pd.Series | None:
+    "A short cut for the usual column, which a program wrote with decimal points; None for any other."
+    if not text.head(50).str.fullmatch(r"-?(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))").any():
+        return None
+    try:
+        return text.replace("", None).astype("float64[pyarrow]").astype("float64")
+    except ValueError:
+        return None
+
+# %% ../../nbs/data/06_numbers.ipynb #a5a419ca
 def parse_numbers(
     frame: pd.DataFrame,  # columns of text
     decimal: str | None = None,
@@ -100,8 +110,14 @@ def parse_numbers(
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal is {decimal!r}; it must be '.' or ','")
     own, columns, numeric, words = [fold(word) for word in missing], {}, {}, dict[str, None]()
+    settled = set[str]()
     for name in frame:
-        lower = (text := frame[name].astype(TEXT).str.strip()).str.lower()
+        text = frame[name].astype(TEXT).str.strip()
+        if decimal != "," and not own and (plain := _plain_decimals(text)) is not None:
+            columns[name] = plain
+            settled.add(".")
+            continue
+        lower = text.str.lower()
         columns[name] = text.mask(lower.isin([*BLANK_WORDS, *own]))
         is_word = lower.isin([*MISSING_WORDS, *own])
         bare = _bare(text.mask(is_word))
@@ -113,7 +129,7 @@ def parse_numbers(
                 words |= dict.fromkeys(filter(None, text[is_word].unique()))
             elif decimal and _fits(bare, ".,".replace(decimal, "")):
                 raise ValueError(f"The numbers in column {name!r} do not use {decimal!r} as their decimal mark")
-    settled = {marks[0] for _, marks in numeric.values() if len(marks) == 1}
+    settled |= {marks[0] for _, marks in numeric.values() if len(marks) == 1}
     for name, (bare, marks) in numeric.items():
         columns[name] = _convert(bare, _decimal_mark(name, bare, marks, settled, separator))
     if notes is not None:

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['MARGIN_PX', 'MAX_MARGIN_M', 'read_scene']
 
-# %% ../../nbs/data/08_read.ipynb #a5518731
+# %% ../../nbs/data/08_read.ipynb #6bdf9140
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow
 import shapely
 
 from . import grids
@@ -59,7 +60,7 @@ def _names(ids: Array, polygons: pd.DataFrame, joined: pd.DataFrame, rows: Array
                     return np.where(names == "", ids.astype(str), names)
     return ids.astype(str)
 
-# %% ../../nbs/data/08_read.ipynb #dca46999
+# %% ../../nbs/data/08_read.ipynb #62712471
 def _corners(geometry: gpd.GeoSeries) -> tuple[Array, Array]:
     "Longitudes and latitudes `(polygons, 4)` of the corners of each polygon's box."
     box = shapely.bounds(geometry.to_numpy())
@@ -76,9 +77,15 @@ def _region(tiles: list[Tile], lon: Array, lat: Array) -> tuple[Array, Array]:
         is_on |= is_on_tile
     return (lon[is_on], lat[is_on]) if is_on.any() else places_on(tiles)
 
+# %% ../../nbs/data/08_read.ipynb #6c6330e6
+class _Placed(NamedTuple):
+    grid: Grid  # the raster's, at its own pixel size
+    outlines: Array  # on that grid; empty where it cannot show them
+    is_repaired: Array
+    no_overlap: str  # what to say if they turn out to miss the raster
 
-def _place(geometry: gpd.GeoSeries, tiles: list[Tile]) -> tuple[Grid, Array, Array]:
-    "The raster's grid, the outlines on it (empty if it cannot show them), and which were repaired."
+
+def _place(geometry: gpd.GeoSeries, tiles: list[Tile]) -> _Placed:
     corners = _corners(geometry)
     grid = native_grid(tiles, *(region := _region(tiles, *corners)))
     outlines, is_repaired = project(geometry, grid.crs)
@@ -86,18 +93,12 @@ def _place(geometry: gpd.GeoSeries, tiles: list[Tile]) -> tuple[Grid, Array, Arr
     far = np.flatnonzero((directions(*corners) @ directions(*np.array(centre))).max(1) < np.cos(np.radians(100)))
     near_side = shapely.Point(transformer(LONLAT, grid.crs).transform(*centre)).buffer(5e6)
     outlines[far[shapely.intersects(outlines[far], near_side)]] = shapely.Polygon()
-    return grid, outlines, is_repaired
-
-
-def _no_overlap(tiles: list[Tile], geometry: gpd.GeoSeries) -> ValueError:
     raster, polygons = (
         f"longitude {np.nanmin(lon):.3f} to {np.nanmax(lon):.3f}, latitude {np.nanmin(lat):.3f} to {np.nanmax(lat):.3f}"
-        for lon, lat in (places_on(tiles), _corners(geometry))
+        for lon, lat in (places_on(tiles), corners)
     )
-    return ValueError(
-        f"The polygons ({polygons}) do not overlap any valid pixel of the raster ({raster}); "
-        "check the files and their CRS"
-    )
+    no_overlap = f"The polygons ({polygons}) do not overlap any valid pixel of the raster ({raster}); check their CRS"
+    return _Placed(grid, outlines, is_repaired, no_overlap)
 
 # %% ../../nbs/data/08_read.ipynb #cb469880
 MARGIN_PX, MAX_MARGIN_M = 256, 500_000
@@ -133,9 +134,9 @@ def _raster_notes(layers: list[list[Tile]], grid: Grid, raster: Raster) -> list[
     size = f"{grid.width:,} x {grid.height:,} pixels of {raster.pixel_km:g} km"
     return [*notes, f"Stored {size} as {raster.pixels.dtype} in {parse_crs(grid.crs).name}"]
 
-# %% ../../nbs/data/08_read.ipynb #8f0f2368
+# %% ../../nbs/data/08_read.ipynb #052d7938
 def _ground(
-    polygons: gpd.GeoDataFrame,
+    placed: _Placed,
     ids: Array,
     tiles: list[Tile],
     pixel_km: float | None,
@@ -144,17 +145,17 @@ def _ground(
     notes: list[str],
 ) -> tuple[Array, dict[str, Any]]:
     "Which polygons are kept, and the Scene's fields that come from their outlines and the raster."
-    grid, outlines, is_repaired = _place(polygons.geometry, tiles)
+    grid, outlines, is_repaired, no_overlap = placed
     is_kept, box = ~shapely.is_empty(outlines), shapely.bounds(outlines)
     is_near = ((box[:, :2] < grid.bounds[2:]) & (box[:, 2:] > grid.bounds[:2])).all(1)[is_kept]
     if not is_near.any():
-        raise _no_overlap(tiles, polygons.geometry)
+        raise ValueError(no_overlap)
     points, shape = describe(outlines := outlines[is_kept], grid.crs)
     grid, layers = _fit_grid(grid, outlines[is_near], points[is_near], pixel_km), layers_of(tiles)
     raster, wkb = fill_grid(layers, grid, bands, folder), shapely.to_wkb(outlines)
     spans, means = cover(raster, outlines, wkb)
     if (is_bare := np.isnan(means).all(1)).all():
-        raise _no_overlap(tiles, polygons.geometry)
+        raise ValueError(no_overlap)
     notes += _raster_notes(layers, grid, raster)
     for message, some in {
         "Repaired the invalid outline of {}": ids[is_repaired & is_kept],
@@ -172,7 +173,7 @@ def _ground(
         "wkb_stop": np.cumsum([len(outline) for outline in wkb]),
     }
 
-# %% ../../nbs/data/08_read.ipynb #60b4253b
+# %% ../../nbs/data/08_read.ipynb #48e58b9a
 def read_scene(
     raster: Any,  # a file, a folder of tiles, or a list of tiles and layers
     polygons: Any,  # a file or a GeoDataFrame
@@ -210,11 +211,13 @@ def read_scene(
     if (is_empty := np.isnan(values).all(0)).any():
         notes.append(f"Kept {counted(is_empty.sum(), 'column')} with no value: {examples(np.array(names)[is_empty])}")
     ids = frame[id].to_numpy() if frame[id].dtype.kind in "iu" else frame[id].to_numpy().astype(str)
-    labels = _names(ids, own, joined, rows)
+    labels, placed = _names(ids, own, joined, rows), _place(frame.geometry, tiles)
+    del frame, own, joined  # much the largest things in memory
+    pyarrow.default_memory_pool().release_unused()
     with nullcontext() if out is None else atomic(out) as folder:
         if folder:
             folder.mkdir()
-        is_kept, ground = _ground(frame, ids, tiles, pixel_km, bands, folder, notes)
+        is_kept, ground = _ground(placed, ids, tiles, pixel_km, bands, folder, notes)
         scene = Scene(
             ids=ids[is_kept],
             table=values[is_kept],
@@ -227,4 +230,5 @@ def read_scene(
         )
         if folder:
             scene.write(folder)
+            del scene, ground  # some systems cannot rename a folder while a file in it is mapped
     return scene if out is None else Scene.load(out)

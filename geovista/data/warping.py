@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['nesting', 'best_overview', 'bounds_in', 'mean_on_grid']
 
-# %% ../../nbs/data/02_warping.ipynb #9a3c4003
+# %% ../../nbs/data/02_warping.ipynb #db278dac
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from math import ceil, isqrt
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from rasterio.warp import Resampling, reproject
+from scipy.sparse import csr_array
 
 from .grids import BLOCK_VALUES, Bounds, Grid, apply, blocks, overlap, parse_crs
 from .scene import Array
@@ -66,37 +67,51 @@ def _box_sums(
     sums /= high * wide
     return sums[0], sums[1]
 
-# %% ../../nbs/data/02_warping.ipynb #d6a5b1b6
-def _footprints(source: Grid, grid: Grid) -> tuple[list[Bounds], Array, bool]:
-    "The boxes in the source's CRS that hold `grid`, the source rows and columns in a pixel, and whether it is turned."
+# %% ../../nbs/data/02_warping.ipynb #f0350a32
+def _footprints(source: Grid, grid: Grid) -> tuple[list[Bounds], Array]:
+    "The boxes in the source's CRS that hold `grid`, and how many source rows and columns one of its pixels spans."
     x, y = grid.sample(n := 17, source.crs)
     if np.isnan(x).all():
-        return [], np.ones(2), False
+        return [], np.ones(2)
     if is_lonlat := parse_crs(source.crs).is_geographic:
         middle = x[np.isfinite(x)][np.isfinite(x).sum() // 2]
         x = middle + (x - middle + 180) % 360 - 180
     steps = [np.gradient(at, grid.height / (n - 1), grid.width / (n - 1)) for at in apply(~source.transform, x, y)]
     spans = np.nan_to_num([np.nanmedian(np.hypot(*step)) for step in steps[::-1]], nan=1)
-    is_turned = bool((np.abs(steps[0][0]) > 0.1 * np.abs(steps[0][1])).any())
     west, south, east, north = np.nanmin(x), np.nanmin(y), np.nanmax(x), np.nanmax(y)
     if not is_lonlat:
-        return [(west, south, east, north)], spans, is_turned
+        return [(west, south, east, north)], spans
     if east - west < 180:
-        return [(west + turn, south, east + turn, north) for turn in (-360, 0, 360)], spans, is_turned
+        return [(west + turn, south, east + turn, north) for turn in (-360, 0, 360)], spans
     south, north = (south, 90) if north > 0 else (-90, north)
-    return [(start, south, start + 120, north) for start in source.bounds[0] + np.array([0, 120, 240])], spans, True
+    return [(start, south, start + 120, north) for start in source.bounds[0] + np.array([0, 120, 240])], spans
 
+# %% ../../nbs/data/02_warping.ipynb #bd0e0568
+def _average(values: Array, source: Grid, grid: Grid) -> Array:
+    "The means of `values` `(bands, rows, columns)` on `grid`, counting 0 beyond their edge."
 
-def _average(values: Array, source: Grid, grid: Grid, is_turned: bool) -> Array:
-    n, resampling = (4, Resampling.nearest) if is_turned else (1, Resampling.average)
-    warped, fine = np.zeros((len(values), n * grid.height, n * grid.width), np.float32), grid.coarsened(1 / n, 1 / n)
-    place = {"src_transform": source.transform, "src_crs": source.crs, "dst_transform": fine.transform}
-    reproject(values, warped, **place, dst_crs=grid.crs, resampling=resampling)
-    return _add_boxes(warped, n, n) / n**2
+    def warp(array: Array, target: Grid, resampling: Any) -> Array:
+        warped = np.zeros((*array.shape[:-2], target.height, target.width), array.dtype)
+        place = {"src_transform": source.transform, "src_crs": source.crs, "dst_transform": target.transform}
+        reproject(array, warped, **place, dst_crs=target.crs, resampling=resampling)
+        return warped
+
+    if source.crs == grid.crs and source.transform.b == source.transform.d == 0:
+        return warp(values, grid, Resampling.average)
+    numbers = np.arange(1, values[0].size + 1, dtype=np.int32).reshape(values.shape[1:])
+    samples = warp(numbers, grid.coarsened(1 / 4, 1 / 4), Resampling.nearest)
+    samples = samples.reshape(grid.height, 4, grid.width, 4).transpose(0, 2, 1, 3).ravel()
+    weights = (
+        (samples > 0) * np.float32(1 / 16),
+        np.maximum(samples - 1, 0),
+        np.arange(0, len(samples) + 1, 16, np.int32),
+    )
+    means: Array = csr_array(weights, (len(samples) // 16, numbers.size)) @ values.reshape(len(values), -1).T
+    return means.T.reshape(-1, grid.height, grid.width)
 
 
 def _warped_sums(tile: Tile, dataset: Any, grid: Grid) -> Iterator[tuple[Array, Array]]:
-    footprints, spans, is_turned = _footprints(tile.grid, grid)
+    footprints, spans = _footprints(tile.grid, grid)
     high, wide = (max(1, int(span / 2)) for span in spans)
     reduced = tile.grid.coarsened(high, wide)
     margin = 2 + ceil(max(spans / [high, wide]))  # of gaps, so that a pixel over the file's edge gets part of a weight
@@ -111,7 +126,7 @@ def _warped_sums(tile: Tile, dataset: Any, grid: Grid) -> Iterator[tuple[Array, 
         total, weight = _box_sums(tile, dataset, boxes, piece.height, piece.width)
         if weight.any():
             sums = np.concatenate([total, weight[:1] if (weight == weight[:1]).all() else weight])
-            warped = _average(sums, piece, grid, is_turned)
+            warped = _average(sums, piece, grid)
             yield warped[: len(total)], warped[len(total) :]
 
 # %% ../../nbs/data/02_warping.ipynb #07e4ca78
@@ -129,7 +144,7 @@ def best_overview(tile: Tile, grid: Grid) -> Tile:
             return replace(tile, grid=coarse, overview_level=level)
     return tile
 
-# %% ../../nbs/data/02_warping.ipynb #a0878781
+# %% ../../nbs/data/02_warping.ipynb #3a2cffda
 def bounds_in(source: Grid, crs: str) -> Bounds:
     "The box in `crs` around a grid; an empty one if `crs` cannot show it."
     x, y = source.sample(2 if source.crs == crs else 33, crs)
@@ -143,7 +158,7 @@ def mean_on_grid(tiles: list[Tile], grid: Grid, open_file: Callable[[Tile], Any]
         rows, columns = slice(boxes[0], boxes[0] + grid.height), slice(boxes[1], boxes[1] + grid.width)
         return _read_padded(first, open_file(first), rows, columns)
     total, weight = np.zeros((2, len(first.bands), grid.height, grid.width), np.float32)
-    side = isqrt(BLOCK_VALUES // len(first.bands)) // 3
+    side = isqrt(BLOCK_VALUES // len(first.bands)) // 2
     for tile in tiles:
         rows, columns = grid.window(bounds_in(tile.grid, grid.crs))
         rows, columns = overlap(rows, slice(0, grid.height)), overlap(columns, slice(0, grid.width))

@@ -46,21 +46,22 @@ def _read(source: Any, id: str | None, notes: list[str]) -> pd.DataFrame:
     notes += (table := read_wonder(source)).attrs["notes"]
     return table
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #e019124e
-def _n_matches(ids: pd.Index, offered: pd.Index) -> int:
-    ours, theirs = (set(loose_keys(pd.Series(index.unique())).dropna()) for index in (ids, offered))
-    return len(ours & theirs)
+# %% ../../nbs/evaluation/02_outcomes.ipynb #993d837b
+def _keys(ids: pd.Index) -> pd.Index:
+    return pd.Index(loose_keys(pd.Series(ids.unique())).dropna().unique())
 
 
 def _prefix_length(ids: pd.Index, polygons: pd.Index) -> tuple[int, int | None]:
     "How many units `ids` name, and the length of the prefix that makes those units; None for whole ids."
-    best: tuple[int, int | None] = _n_matches(ids, polygons), None
-    if not best[0]:
+    keys = _keys(ids)
+    best: tuple[int, int | None] = len(keys.intersection(_keys(polygons))), None
+    if len(keys) and not best[0]:
         prefixes = id_texts(polygons)
-        for length in range(min(prefixes.str.len().max() - 1, 20), 0, -1):
+        longest = min(prefixes.str.len().max() - 1, keys.str.len().max() + 2)  # two zeros may have been lost
+        for length in range(longest, 0, -1):
             prefixes = prefixes.str[:length].unique()
-            found = _n_matches(ids, prefixes)
-            if found > best[0] and 2 * found >= min(len(prefixes), ids.nunique()):
+            found = len(keys.intersection(_keys(prefixes)))
+            if found > best[0] and 2 * found >= min(len(prefixes), len(keys)):
                 best = found, length
     return best
 
@@ -87,11 +88,11 @@ def _indexed(table: pd.DataFrame, id: str | None, known: pd.Index) -> pd.DataFra
         )
     return table
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #aa317f13
+# %% ../../nbs/evaluation/02_outcomes.ipynb #55b53bf0
 def _joined(table: pd.DataFrame, units: pd.Index, notes: list[str]) -> pd.DataFrame:
     "`table` with exactly one row for each unit."
     codes = id_texts(units).tolist()
-    offered = loose_keys(pd.Series(table.index)).dropna().str.zfill(len(codes[0]))
+    offered = _keys(table.index).str.zfill(len(codes[0])).tolist()
     wanted = pd.Index(respell(codes, like=offered))
     is_renamed = wanted != codes
     rows = match_ids(wanted.where(is_renamed, units.astype(str)), table.index, notes, "the outcome table")

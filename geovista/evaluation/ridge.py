@@ -47,11 +47,11 @@ def _path(variance: Array, moments: Array) -> Array:
     path: Array = moments[:, None] / (variance[:, None] + PENALTIES)[..., None]
     return path
 
-# %% ../../nbs/evaluation/00_ridge.ipynb #019af8f4
+# %% ../../nbs/evaluation/00_ridge.ipynb #b288ff29
 def _errors_by_hat(p: Array, variance: Array, residual: Array, n: int) -> Array:
     "Left-out errors `(rows, penalties, outcomes)` of the group whose rows are `p`."
-    hats = (1 / n + (root := p / np.sqrt(variance + penalty)) @ root.T for penalty in PENALTIES)
-    return np.stack([np.linalg.solve(np.eye(len(p)) - hat, residual[:, i]) for i, hat in enumerate(hats)], 1)
+    hats = 1 / n + np.tensordot(p * (1 / (variance + PENALTIES[:, None, None])), p.T, 1)
+    return np.linalg.solve(np.eye(len(p)) - hats, residual.swapaxes(0, 1)).swapaxes(0, 1)
 
 
 def _errors_by_refit(p: Array, y: Array, variance: Array, moments: Array, n: int) -> Array:

@@ -16,8 +16,8 @@ from ..data.ids import clean_ids, examples, fold, loose_keys
 from ..data.numbers import is_number, parse_numbers
 from ..storage import StrPath
 
-# %% ../../nbs/sources/06_wonder.ipynb #9b846e37
-_HEADER = re.compile(r"""^[\s",;|']*Notes[ "']*([\t,;|]).{0,999}\bCode\b.{0,999}\bDeaths\b""", re.I | re.M)
+# %% ../../nbs/sources/06_wonder.ipynb #e81493cb
+_HEADER = re.compile(r"^(?=.*\bNotes\b)(?=.*\b(?:County|State)\s+Code\b)(?=.*\bDeaths\b)(?=.*[\t,;|]).*", re.I | re.M)
 
 
 def _text(path: StrPath, n_characters: int = -1) -> str:
@@ -31,14 +31,15 @@ def is_wonder(path: StrPath) -> bool:
     "Whether `path` is a table of deaths exported from CDC WONDER."
     return Path(path).is_file() and bool(_HEADER.search(_text(path, 2**13)))
 
-# %% ../../nbs/sources/06_wonder.ipynb #c29d2e97
+# %% ../../nbs/sources/06_wonder.ipynb #c844cbff
 def _cells(path: Path) -> tuple[pd.DataFrame, str]:
     "The table as text under lower-case headers, less its totals and notes; and the file's separator."
     if not (found := _HEADER.search(text := _text(path), 0, 2**13)):
         raise ValueError(f"{path} is not a CDC WONDER export: it has no header with Notes, a code and Deaths")
+    separator = max("\t,;|", key=found[0].count)
     table = re.split(r'(?m)^[\t ",;|]*---', text[found.start() :], maxsplit=1)[0]
     try:
-        lines = list(csv.reader(table.splitlines(), delimiter=found[1], skipinitialspace=True))
+        lines = list(csv.reader(table.splitlines(), delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise ValueError(f"{path} has a quotation mark out of place ({error}); export it again") from error
     header, *rows = (cells for line in lines if any((cells := [fold(cell) for cell in line])[1:]))
@@ -48,7 +49,7 @@ def _cells(path: Path) -> tuple[pd.DataFrame, str]:
     cells = pd.DataFrame(rows, columns=header, dtype=str).drop(columns="", errors="ignore")
     if cells.columns.has_duplicates:
         raise ValueError(f"{path} repeats {examples(cells.columns[cells.columns.duplicated()])}; export it again")
-    return cells, found[1]
+    return cells, separator
 
 # %% ../../nbs/sources/06_wonder.ipynb #7c9f1f3d
 def _by_county(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
