@@ -44,7 +44,7 @@ def pca(frame: pd.DataFrame, n_components: int = 8) -> Components:
         pd.DataFrame(axes, names, frame.columns),
     )
 
-# %% ../../nbs/evaluation/09_pca.ipynb #b8a58f02
+# %% ../../nbs/evaluation/09_pca.ipynb #8582e07b
 def compare_components(scene: Scene, vectors: pd.DataFrame, n_components: int = 4) -> dict[str, Components]:
     "Components of the embedding, the table and the raster means; the inputs' signs are turned to agree with the first."
     table, raster = scaled_inputs(scene)
@@ -56,20 +56,21 @@ def compare_components(scene: Scene, vectors: pd.DataFrame, n_components: int = 
     return found
 
 
-def plot_components(scene: Scene, found: dict[str, Components]) -> "Figure":
-    "A row of maps for each entry of `found`, coloured from the 2nd to the 98th percentile."
+def plot_components(scene: Scene, found: dict[str, Components], across: bool = True) -> "Figure":
+    "A row of maps, or a column, for each entry of `found`, coloured from the 2nd to the 98th percentile."
     import matplotlib.pyplot as plt
 
-    n_columns, (x, y) = max(len(part.explained) for part in found.values()), scene.position.T
-    size = 2.8 * n_columns, len(found) * (0.3 + 2.8 * np.clip(np.ptp(y) / (np.ptp(x) or 1), 0.3, 1.2))
-    figure, axes = plt.subplots(len(found), n_columns, figsize=size, layout="constrained", squeeze=False)
+    n_maps, (x, y) = max(len(part.explained) for part in found.values()), scene.position.T
+    n_rows, n_columns = (len(found), n_maps) if across else (n_maps, len(found))
+    size = 2.8 * n_columns, n_rows * (0.3 + 2.8 * np.clip(np.ptp(y) / (np.ptp(x) or 1), 0.3, 1.2))
+    figure, axes = plt.subplots(n_rows, n_columns, figsize=size, layout="constrained", squeeze=False)
     order = np.argsort(-scene.shape[:, 0])  # large polygons first, so that they do not cover small ones
     area = np.expm1(scene.shape[order, 0])
     dots = {"s": (25_000 * area / area.sum()).clip(0.3, 200), "linewidths": 0, "cmap": "BrBG", "rasterized": True}
     for ax in axes.flat:
         ax.set(aspect=1, yinverted=True)
         ax.axis("off")
-    for row, (name, part) in zip(axes, found.items(), strict=True):
+    for row, (name, part) in zip(axes if across else axes.T, found.items(), strict=True):
         for ax, (component, values) in zip(row, part.scores.items(), strict=False):
             low, high = values.quantile([0.02, 0.98])
             ax.scatter(x[order], y[order], c=values.to_numpy()[order], vmin=low, vmax=high, **dots)

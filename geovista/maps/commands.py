@@ -5,24 +5,24 @@
 # %% auto #0
 __all__ = ['add_commands']
 
-# %% ../../nbs/maps/12_commands.ipynb #5c7f87d7
+# %% ../../nbs/maps/12_commands.ipynb #0d070d6c
 import argparse
 from pathlib import Path
 from typing import Any
 
 from ..arguments import open_run
-from ..evaluation.commands import _add_embedded_run, _add_outcomes
+from ..evaluation.commands import add_embedded_run, add_outcomes
 
-# %% ../../nbs/maps/12_commands.ipynb #b4930f3a
+# %% ../../nbs/maps/12_commands.ipynb #fef4f7b8
 def _report(args: argparse.Namespace) -> None:
-    from geovista.evaluation.running import _joining, _vectors
+    from geovista.evaluation.running import joining_options, read_vectors
     from geovista.maps.polygons import find_one
     from geovista.maps.report import write_report
 
     model, scene = open_run(args)
     ids = [scene.ids[find_one(scene, text)] for text in args.places]
-    vectors = _vectors(args, model, scene) if args.embeddings else None
-    options = _joining(args, scene) if args.outcomes else None
+    vectors = read_vectors(args, model, scene) if args.embeddings else None
+    options = joining_options(args, scene) if args.outcomes else None
     path = write_report(model, scene, args.out, vectors, outcomes=args.outcomes, ids=ids, probe_options=options)
     print(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB); open it in a browser")
 
@@ -31,9 +31,9 @@ def add_commands(subparsers: Any) -> None:
     "Add `report`."
     about = "write one offline web page with a run's maps, curves and scores"
     parser = subparsers.add_parser("report", help=about, description=about)
-    _add_embedded_run(parser)
+    add_embedded_run(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.html")
     about = "the polygons to show attention and reconstructions for (default: six, from small to large)"
     parser.add_argument("--places", nargs="+", default=[], metavar="ID|NAME", help=about)
-    _add_outcomes(parser, required=False)
+    add_outcomes(parser, required=False)
     parser.set_defaults(run=_report)
