@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.enums import ColorInterp, Resampling
 from reading_files import NORTH, PIXEL, WEST, albers, boxes, frame_of, noise, noted, write_raster
 
-from geovista import Scene
+from geovista import GeoViSTA, Scene
 from geovista.data import coverage, grids, rasters, warping
 from geovista.data.rasters import read_raster
 from geovista.data.scene import directions, fingerprint
@@ -148,6 +148,18 @@ def test_every_spelling_of_nodata_is_a_gap(tif, gap, declared, given):
     assert_array_equal(scene.raster.values()[..., 0], np.where(np.arange(8) < 4, values, np.nan))
     assert_allclose(scene.raster_means[:, 0], [values[:, 2:4].mean(), np.nan], atol=1e-6)
     assert noted(scene, "Kept 1 polygon lying off the raster or on nodata alone: '02'")
+
+
+def test_a_half_empty_raster_trains_and_embeds_alike_for_nan_and_a_sentinel(tif):
+    polygons = boxes(*[(left, top, left + 8, top + 8) for left in range(0, 32, 8) for top in range(0, 32, 8)])
+    embeddings = []
+    for gap in np.nan, -9999:
+        path = tif(np.where(np.arange(32) < 16, noise(32, 32), np.float32(gap)), nodata=gap, name=f"{gap}.tif")
+        scene = Scene.read(path, polygons, id="id")
+        embeddings.append(GeoViSTA("tiny").fit(scene, steps=6, progress=False).transform(scene, progress=False))
+    assert np.isnan(scene.raster_means[8:]).all() and np.isfinite(embeddings[0]).all(axis=None)
+    assert not embeddings[0].duplicated().any()  # those on nodata still differ, by their rows
+    assert_array_equal(*embeddings)
 
 
 def test_an_alpha_band_and_a_mask_mark_gaps(tif):

@@ -134,11 +134,19 @@ def test_an_ambiguous_or_broken_table_is_refused_with_the_cause(read, text, mess
         assert_clean(read(text, **remedy))
 
 
-@pytest.mark.parametrize("key", [1001, 1001.0, "1001", "1001.0", "01001"])
+@pytest.mark.parametrize("key", [1001, 1001.0, "1001", "1001.0", "1,001", "01001"])
 def test_the_join_mends_and_reports_a_damaged_id(read, key):
     scene = read(pd.DataFrame({"id": [key], "rate": [7.0]}), POLYGONS.head(1).assign(id="01001"))
     assert (scene.ids.tolist(), scene.table.tolist()) == (["01001"], [[7]])
     assert noted(scene, "spells differently") == (key != "01001")
+
+
+@pytest.mark.parametrize(
+    "text", ["Place,Values,\nid,income,rate\n01,5,0.5\n02,6,1\n", ",income,rate\n01,5,0.5\n02,6,1\n"]
+)
+def test_the_header_is_found_without_an_id_to_look_for(tmp_path, text):
+    (path := tmp_path / "outcomes.csv").write_text(text)
+    assert_array_equal(read_table(path)[["income", "rate"]], [[5, 0.5], [6, 1]])
 
 
 def test_changed_county_codes_are_reported_and_not_guessed(read):

@@ -93,6 +93,8 @@ def test_a_web_page_is_not_kept_as_the_index(server):
     assert len(download_tiles([2018], FIRST_TILE, **server.options)[0]) == 1
 
 
-def test_a_folder_stands_in_for_the_host(bucket, tmp_path):
+def test_a_folder_stands_in_for_the_host_and_is_never_served_from_the_cache(bucket, tmp_path):
     (path,), _ = download_tiles([2024], FIRST_TILE, root=bucket[0], downloader=impatient(tmp_path))
+    path.write_bytes(b"a copy of what the folder held before")
+    download_tiles([2024], FIRST_TILE, root=bucket[0], downloader=impatient(tmp_path))
     np.testing.assert_allclose(*read_vectors(path, 2024), atol=0.004)

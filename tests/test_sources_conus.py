@@ -18,6 +18,7 @@ from sources_stand_ins import (
     write_cvi,
 )
 
+from geovista.cli import main
 from geovista.data.rasters import read_raster
 from geovista.sources.conus import assemble_conus
 from geovista.sources.cvi import read_roles
@@ -85,6 +86,26 @@ def test_outcomes_and_population_lie_beside_the_scene(world, conus):
     np.testing.assert_array_equal(outcomes.loc["46102940800"], world.cvi.loc["46113940800", outcomes.columns])
     people = pd.read_parquet(world.folder / "conus/population.parquet").set_index("GEOID")["population"]
     assert people.to_dict() == world.tracts.set_index("GEOID")["people"].to_dict()
+
+
+def test_the_recipe_of_the_course_runs_from_downloads_to_scores(world, conus, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    counties = sorted({tract[:5] for tract in conus.ids})
+    rates = ["Suppressed", *np.random.default_rng(0).uniform(600, 900, len(counties) - 1).round(1)]
+    rows = [f'\t"{code.replace("46102", "46113")}"\t99\t{rate}\n' for code, rate in zip(counties, rates, strict=True)]
+    (tmp_path / "all.txt").write_text('"Notes"\t"County Code"\tDeaths\tAge Adjusted Rate\n' + "".join(rows) + '"---"\n')
+    host = f"--cache {world.folder / 'cache'} --alphaearth-root {world.server.url}"
+    for command in [
+        f"data conus --year 2018 {host} --cvi-root {world.server.url} --census-root {world.server.url}",
+        f"data alphaearth --years 2018 --polygons conus/counties.parquet --out tiles {host}",
+        "pretrain --preset tiny --steps 2 --raster tiles/2018/16N --validate tiles/2018/17N --out vit",
+        "fit --scene conus/scene --preset tiny --steps 2 --vit vit --out run",
+        "probe run --outcomes all.txt --weights population --lookup conus/population.parquet --out scores.csv",
+    ]:
+        assert main(command.split()) == 0, command
+    assert_is_the_true_field(read_raster("tiles/2018"))
+    scores = pd.read_csv("scores.csv").query("outcome == 'all'")
+    assert set(scores["n"]) == {len(counties) - 1} and {"GeoViSTA", "concat"} < set(scores["method"])
 
 
 def test_a_box_takes_whole_counties_and_only_the_files_that_they_need(world, tmp_path):

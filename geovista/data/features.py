@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_LEVELS', 'MAX_CHOSEN_LEVELS', 'MAX_COLUMNS', 'features_of']
 
-# %% ../../nbs/data/07_features.ipynb #e357f240
+# %% ../../nbs/data/07_features.ipynb #4ec1dacf
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from .ids import TEXT, counted, examples, find_column, fold, loose_keys
+from .ids import counted, examples, find_column, fold, loose_keys
 from .numbers import is_number, parse_numbers
 from .scene import Array
 

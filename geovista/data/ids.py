@@ -82,10 +82,12 @@ def require_unique(ids: pd.Series, where: str, remedy: str) -> None:
     if len(repeated := ids[ids.duplicated()].unique()):
         raise ValueError(f"Duplicate ids in {where}: {examples(repeated)}; {remedy}")
 
-# %% ../../nbs/data/06_ids.ipynb #36534764
+# %% ../../nbs/data/06_ids.ipynb #6b10d648
 def loose_keys(ids: pd.Series) -> pd.Series:
     "Ids as text, without what spreadsheets and portals add or take away."
     text = ids.astype(TEXT).str.normalize("NFC").str.lower().str.replace(r"^\d{3}[0-9a-z]{2}00us", "", regex=True)
+    is_grouped = text.str.fullmatch("[1-9][0-9]{0,2}(?:[,. \xa0\u202f][0-9]{3})+").fillna(False)
+    text = text.mask(is_grouped, text[is_grouped].str.replace("[^0-9]", "", regex=True))
     return text.str.replace(r"^0*(\d+?)(?:[.,]0|[.,]00)?$", r"\1", regex=True)
 
 
@@ -104,9 +106,6 @@ def match_ids(wanted: Any, offered: Any, notes: list[str] | None = None, where: 
     spelled = offered.reindex(positions).reset_index(drop=True)
     if notes is not None and (differs := (spelled != wanted).fillna(False)).any():
         pair = f"{spelled[differs].iloc[0]!r} as {wanted[differs].iloc[0]!r}"
-        notes.append(
-            f"Matched {counted(differs.sum(), 'id')} that {where} spells differently (zeros lost, or read as numbers), "
-            "such as "
-            f"{pair}"
-        )
+        how = "spells differently (zeros lost, or read as numbers)"
+        notes.append(f"Matched {counted(differs.sum(), 'id')} that {where} {how}, such as {pair}")
     return positions

@@ -80,7 +80,7 @@ def _read_workbook(path: Path, id: str | None, sheet: str | None, notes: list[st
     except CalamineError as error:
         raise ValueError(f"{path} cannot be read as a workbook: {error}") from error
 
-# %% ../../nbs/data/06_tables.ipynb #28ac21a3
+# %% ../../nbs/data/06_tables.ipynb #6da624ec
 def _n_filled(row: Row) -> int:
     return sum(1 for cell in row if cell.strip())
 
@@ -88,7 +88,10 @@ def _n_filled(row: Row) -> int:
 def _header_row(rows: list[Row], id: str | None) -> int:
     widest = max(map(_n_filled, rows), default=0)
     filled = [i for i, row in enumerate(rows) if 2 * _n_filled(row) > widest]
-    return next((i for i in filled if _has_id([rows[i]], id)), filled[0] if filled else 0)
+    first = filled[0] if filled else 0
+    below = rows[first + 1] if first + 2 < len(rows) else []
+    is_group_row = _n_filled(below) > _n_filled(rows[first] if rows else []) and not is_number(pd.Series(below)).any()
+    return next((i for i in filled if _has_id([rows[i]], id)), first + is_group_row)
 
 
 def _body(rows: Iterable[Row], header: Row, start: int, path: Path, notes: list[str]) -> Iterator[Row]:

@@ -86,9 +86,9 @@ def _footprints(source: Grid, grid: Grid) -> tuple[list[Bounds], Array]:
     south, north = (south, 90) if north > 0 else (-90, north)
     return [(start, south, start + 120, north) for start in source.bounds[0] + np.array([0, 120, 240])], spans
 
-# %% ../../nbs/data/02_warping.ipynb #bd0e0568
-def _average(values: Array, source: Grid, grid: Grid) -> Array:
-    "The means of `values` `(bands, rows, columns)` on `grid`, counting 0 beyond their edge."
+# %% ../../nbs/data/02_warping.ipynb #dddbd903
+def _average(values: Array, source: Grid, grid: Grid, n: int) -> Array:
+    "The means of `values` `(bands, rows, columns)` on `grid`, at `n` x `n` points a pixel, with 0 beyond their edge."
 
     def warp(array: Array, target: Grid, resampling: Any) -> Array:
         warped = np.zeros((*array.shape[:-2], target.height, target.width), array.dtype)
@@ -99,14 +99,11 @@ def _average(values: Array, source: Grid, grid: Grid) -> Array:
     if source.crs == grid.crs and source.transform.b == source.transform.d == 0:
         return warp(values, grid, Resampling.average)
     numbers = np.arange(1, values[0].size + 1, dtype=np.int32).reshape(values.shape[1:])
-    samples = warp(numbers, grid.coarsened(1 / 4, 1 / 4), Resampling.nearest)
-    samples = samples.reshape(grid.height, 4, grid.width, 4).transpose(0, 2, 1, 3).ravel()
-    weights = (
-        (samples > 0) * np.float32(1 / 16),
-        np.maximum(samples - 1, 0),
-        np.arange(0, len(samples) + 1, 16, np.int32),
-    )
-    means: Array = csr_array(weights, (len(samples) // 16, numbers.size)) @ values.reshape(len(values), -1).T
+    samples = warp(numbers, grid.coarsened(1 / n, 1 / n), Resampling.nearest)
+    samples = samples.reshape(grid.height, n, grid.width, n).transpose(0, 2, 1, 3).ravel()
+    starts = np.arange(0, len(samples) + 1, n**2, np.int32)
+    weights = (samples > 0) * np.float32(1 / n**2), np.maximum(samples - 1, 0), starts
+    means: Array = csr_array(weights, (len(starts) - 1, numbers.size)) @ values.reshape(len(values), -1).T
     return means.T.reshape(-1, grid.height, grid.width)
 
 
@@ -114,7 +111,8 @@ def _warped_sums(tile: Tile, dataset: Any, grid: Grid) -> Iterator[tuple[Array, 
     footprints, spans = _footprints(tile.grid, grid)
     high, wide = (max(1, int(span / 2)) for span in spans)
     reduced = tile.grid.coarsened(high, wide)
-    margin = 2 + ceil(max(spans / [high, wide]))  # of gaps, so that a pixel over the file's edge gets part of a weight
+    span = ceil(max(spans / [high, wide]))
+    margin = 2 + span  # of gaps, so that a pixel over the file's edge gets part of a weight
     for footprint in footprints:
         rows, columns = (
             overlap(slice(part.start - margin, part.stop + margin), slice(-margin, size + margin))
@@ -126,7 +124,7 @@ def _warped_sums(tile: Tile, dataset: Any, grid: Grid) -> Iterator[tuple[Array, 
         total, weight = _box_sums(tile, dataset, boxes, piece.height, piece.width)
         if weight.any():
             sums = np.concatenate([total, weight[:1] if (weight == weight[:1]).all() else weight])
-            warped = _average(sums, piece, grid)
+            warped = _average(sums, piece, grid, 2 * max(2, span))
             yield warped[: len(total)], warped[len(total) :]
 
 # %% ../../nbs/data/02_warping.ipynb #07e4ca78
@@ -144,7 +142,7 @@ def best_overview(tile: Tile, grid: Grid) -> Tile:
             return replace(tile, grid=coarse, overview_level=level)
     return tile
 
-# %% ../../nbs/data/02_warping.ipynb #3a2cffda
+# %% ../../nbs/data/02_warping.ipynb #5c083259
 def bounds_in(source: Grid, crs: str) -> Bounds:
     "The box in `crs` around a grid; an empty one if `crs` cannot show it."
     x, y = source.sample(2 if source.crs == crs else 33, crs)
@@ -158,7 +156,7 @@ def mean_on_grid(tiles: list[Tile], grid: Grid, open_file: Callable[[Tile], Any]
         rows, columns = slice(boxes[0], boxes[0] + grid.height), slice(boxes[1], boxes[1] + grid.width)
         return _read_padded(first, open_file(first), rows, columns)
     total, weight = np.zeros((2, len(first.bands), grid.height, grid.width), np.float32)
-    side = isqrt(BLOCK_VALUES // len(first.bands)) // 2
+    side = isqrt(BLOCK_VALUES // max(8, len(first.bands))) // 2
     for tile in tiles:
         rows, columns = grid.window(bounds_in(tile.grid, grid.crs))
         rows, columns = overlap(rows, slice(0, grid.height)), overlap(columns, slice(0, grid.width))

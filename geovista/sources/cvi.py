@@ -36,11 +36,13 @@ def read_roles(path: StrPath) -> pd.Series:
         )
     return roles.set_axis(table["Parameters"].tolist())
 
-# %% ../../nbs/sources/05_cvi.ipynb #8165b211
+# %% ../../nbs/sources/05_cvi.ipynb #cf61549c
 def read_cvi(path: StrPath, roles: pd.Series) -> tuple[pd.DataFrame, pd.DataFrame]:
     "The inputs and the outcomes of the CONUS tracts in `CVI_data_current.csv`, indexed by their ids of 2010."
     table = read_table(path, "GEOID.Tract")
     ids = loose_keys(table["GEOID.Tract"]).str.zfill(11)
+    if len(odd := table["GEOID.Tract"][~ids.str.fullmatch("[0-9]{11}")]):
+        raise ValueError(f"{path} has ids that are not a tract's eleven digits: {examples(odd)}; download it again")
     require_unique(ids, str(path), "download it again")
     used, headers = roles[roles != "dropped"], set(map(fold, table))
     if absent := [name for name in used.index if fold(name) not in headers]:

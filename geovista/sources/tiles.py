@@ -130,7 +130,7 @@ def _copy_overview(address: str, pixel_m: int, path: Path) -> None:
         with FileLock(path.with_name(".lock")), atomic(path) as partial:
             partial.write_bytes(memory.read())
 
-# %% ../../nbs/sources/03_tiles.ipynb #e4193af8
+# %% ../../nbs/sources/03_tiles.ipynb #c92deeb1
 def download_tiles(
     years: Iterable[int],
     region: gpd.GeoSeries | None = None,  # None: the whole Earth
@@ -150,7 +150,7 @@ def download_tiles(
 
     def copy(tile: str) -> Path | None:
         address, path = f"{root}/{tile}", folder / f"{tile.removesuffix('.tiff')}_{pixel_m}m.tif"
-        if not path.exists():
+        if not (path.exists() and is_remote(address)):  # published tiles are fixed; those in a folder may change
             try:
                 downloads.retry(address, lambda: _copy_overview(address, pixel_m, path))
             except FileNotFoundError:

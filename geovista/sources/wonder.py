@@ -16,14 +16,14 @@ from ..data.ids import clean_ids, examples, fold, loose_keys
 from ..data.numbers import is_number, parse_numbers
 from ..storage import StrPath
 
-# %% ../../nbs/sources/06_wonder.ipynb #e81493cb
-_HEADER = re.compile(r"^(?=.*\bNotes\b)(?=.*\b(?:County|State)\s+Code\b)(?=.*\bDeaths\b)(?=.*[\t,;|]).*", re.I | re.M)
+# %% ../../nbs/sources/06_wonder.ipynb #1a1fd63e
+_HEADER = re.compile(
+    r"^(?=.*\b(?:Notes|Crude\s+Rate)\b)(?=.*\b(?:County|State)\s+Code\b)(?=.*\bDeaths\b)(?=.*[\t,;|]).*", re.I | re.M
+)
 
 
 def _text(path: StrPath, n_characters: int = -1) -> str:
-    with open(
-        path, encoding="utf-8-sig", errors="replace"
-    ) as file:  # only codes and rates are used, and they are ASCII
+    with open(path, encoding="utf-8-sig", errors="replace") as file:  # the codes and rates are ASCII
         return file.read(n_characters)
 
 
@@ -31,7 +31,7 @@ def is_wonder(path: StrPath) -> bool:
     "Whether `path` is a table of deaths exported from CDC WONDER."
     return Path(path).is_file() and bool(_HEADER.search(_text(path, 2**13)))
 
-# %% ../../nbs/sources/06_wonder.ipynb #c844cbff
+# %% ../../nbs/sources/06_wonder.ipynb #8d1d41ec
 def _cells(path: Path) -> tuple[pd.DataFrame, str]:
     "The table as text under lower-case headers, less its totals and notes; and the file's separator."
     if not (found := _HEADER.search(text := _text(path), 0, 2**13)):
@@ -49,7 +49,8 @@ def _cells(path: Path) -> tuple[pd.DataFrame, str]:
     cells = pd.DataFrame(rows, columns=header, dtype=str).drop(columns="", errors="ignore")
     if cells.columns.has_duplicates:
         raise ValueError(f"{path} repeats {examples(cells.columns[cells.columns.duplicated()])}; export it again")
-    return cells, separator
+    places = cells.filter(regex="county|state")
+    return cells[(places != "").any(axis=1)], separator  # a total that has lost its label names no place
 
 # %% ../../nbs/sources/06_wonder.ipynb #7c9f1f3d
 def _by_county(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
