@@ -1,5 +1,6 @@
 """The explorer under Voila, and the report, used with a real mouse and keyboard."""
 
+import re
 from dataclasses import replace
 from urllib.parse import quote
 
@@ -133,6 +134,17 @@ def test_a_change_keeps_the_pan_and_zoom_and_sends_no_outlines(explorer):
     assert explorer.locator("iframe:visible").count() == 1
 
 
+def test_a_window_that_moves_keeps_the_users_pan_and_zoom(run, explorer):
+    board = open_tab(explorer, "Attention")
+    state = "() => [board.panels[0].panel.bounds, board.panels[0].looking]"
+    drag(explorer, map_titled(board, "Attention"), 20, 20)
+    bounds, before = board.evaluate(state)
+    click_at(board, "Where", np.add(before["center"], 5), (0, 0, 48, 48))
+    new_bounds, after = board.evaluate(state)
+    assert new_bounds != bounds
+    assert [*after["center"], after["across"]] == pytest.approx([*before["center"], before["across"]], abs=0.05)
+
+
 def test_search_moves_the_window_or_says_why_not(explorer):
     board = open_tab(explorer, "Attention")
     search(explorer, "place P077")
@@ -147,10 +159,10 @@ def test_sliders_and_clicks_hide_polygons(run, explorer):
         explorer.get_by_role("button", name="New mask").click()
     with redrawn(board):
         drag(explorer, explorer.locator(".noUi-handle:visible").last, -200, 0)
-    expect(board.locator(".note")).to_contain_text("Hidden: 0 of them and 18 of 36 patches")
+    expect(board.locator(".note")).to_contain_text(re.compile(r"Hidden: 0 of \d+ polygons and 18 of 36 patches"))
     with redrawn(board):
         map_titled(board, "Table: masked").click()
-    expect(board.locator(".note")).to_contain_text("Hidden: 1 of them")
+    expect(board.locator(".note")).to_contain_text("Hidden: 1 of")
 
     explorer.locator("select:visible").last.select_option(index=1)
     expect(board.locator(".ramp .label", has_text=ODD).first).to_have_text(ODD)

@@ -14,6 +14,7 @@ class MapPanel {
     this.picture = new Picture().addTo(this.map);
     this.hovered = L.polygon([], { color: "#fff", weight: 1.5, fill: false, interactive: false, className: "hovered" });
     this.hovered.addTo(this.map);
+    L.control.scale({ imperial: false, maxWidth: 80 }).addTo(this.map);
     if (board.baseMap) new BaseMap(board.baseMap).addTo(this.map);
     this.element.classList.toggle("has-base", Boolean(board.baseMap));
     this.map.doubleClickZoom.disable();
@@ -68,7 +69,6 @@ class Board {
     this.panels.push(new MapPanel(this, map));
     this.panels[0].element.remove();
     L.control.zoom().addTo(this.panels[0].map);
-    L.control.scale({ imperial: false, maxWidth: 80 }).addTo(this.panels[0].map);
     if (baseMap) L.control.attribution({ prefix: false }).addTo(this.panels[0].map);
     new ResizeObserver(() => this.width !== element.clientWidth && this.paint()).observe(element);
   }
@@ -128,11 +128,18 @@ class Board {
     for (const panel of this.shown) {
       const { bounds, aspect, layers } = panel.panel, [left, top, right, bottom] = bounds;
       const whole = { center: [(left + right) / 2, (top + bottom) / 2], across: Math.max(right - left, (bottom - top) * aspect) };
-      looks.set(`${bounds}`, this.looks.get(`${bounds}`) ?? whole);
+      panel.element.classList.toggle("has-scale", panel.panel.has_legend && !looks.has(`${bounds}`));
+      looks.set(`${bounds}`, this.looks.get(`${bounds}`) ?? this.carried(bounds) ?? whole);
       panel.look(looks.get(`${bounds}`));
       panel.picture.paint(layers, this.store.polygons);
     }
     Object.assign(this, { looks, isMoving: false });
+  }
+
+  /** When a window moves, its maps stay where the user put them, as long as that is within it. */
+  carried([left, top, right, bottom]) {
+    return [...this.looks.values()].find(({ extent, center: [x, y] }) =>
+      extent === right - left && left < x && x < right && top < y && y < bottom);
   }
 
   linkedTo(leader) {
@@ -143,7 +150,8 @@ class Board {
   lead(leader) {
     if (this.isMoving || !leader.panel || this.width !== this.element.clientWidth) return;
     this.isMoving = true;
-    this.looks.set(`${leader.panel.bounds}`, leader.looking);
+    const { bounds } = leader.panel;
+    this.looks.set(`${bounds}`, { ...leader.looking, extent: bounds[2] - bounds[0] });
     for (const panel of this.linkedTo(leader)) if (panel !== leader) panel.look(leader.looking);
     this.isMoving = false;
   }

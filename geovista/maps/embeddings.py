@@ -78,10 +78,11 @@ class Features:
             f"Fitting probes on the {source}", lambda: predict(vectors, self.outcomes, self.scene, **self.options)
         )
 
-# %% ../../nbs/maps/09_embeddings.ipynb #f0b1f1aa
+# %% ../../nbs/maps/09_embeddings.ipynb #181c6d65
 MAX_POLYGONS, N_SIMILAR = 200_000, 10
 SHOWS = {
     "Three components as RGB": "rgb",
+    "First three, colour-blind-safe": "mix",
     "One component": "component",
     "First eight components": "components",
     "Similar places": "similar",
@@ -138,12 +139,14 @@ class EmbeddingNumbers(View):
         if self.show in PROBE_SHOWS.values():
             return self.features.predictions(self.source).xs(self.outcome, axis=1, level=1)
         scores, explained, _ = self.features.components(self.source)
-        numbers = {"rgb": [self.red, self.green, self.blue], "component": [self.component]}.get(self.show)
+        numbers = {"rgb": [self.red, self.green, self.blue], "mix": [1, 2, 3], "component": [self.component]}.get(
+            self.show
+        )
         data = scores.reindex(columns=[f"PC{n}" for n in numbers], fill_value=0.0) if numbers else scores.copy()
         data.attrs["explained"] = explained.reindex(data.columns.unique(), fill_value=0.0).to_dict()
         return data
 
-# %% ../../nbs/maps/09_embeddings.ipynb #48d2bfcb
+# %% ../../nbs/maps/09_embeddings.ipynb #32103a4c
 class EmbeddingView(EmbeddingNumbers):
     "The whole Scene. Settings: `source`, `show`, `component`, `red`, `green`, `blue`, `id` and `outcome`."
 
@@ -186,10 +189,13 @@ class EmbeddingView(EmbeddingNumbers):
         shares = self.features.components(self.source).explained
         texts, lengths = [f"{share:.1%}" for share in shares], list(shares / (shares.max() or 1))
         bars = Bars(title="Explained variance", labels=list(shares.index), texts=texts, lengths=lengths)
-        if self.show == "rgb":
+        if self.show in ("rgb", "mix"):
             low, high = np.array([extent(values, 0.02) for values in data.to_numpy().T]).T
             mixed = (2 * data.to_numpy() - low - high) / (high - low)
-            return [self._map(f"{', '.join(data)} as red, green and blue", mixed, Mix(names, RGB)), bars]
+            how, mix = (
+                ("red, green and blue", Mix(names, RGB)) if self.show == "rgb" else ("lightness and hue", Mix(names))
+            )
+            return [self._map(f"{', '.join(data)} as {how}", mixed, mix), bars]
         maps = [
             self._map(name, values, Scale.around_zero("score", values))
             for name, values in zip(names, data.to_numpy().T, strict=True)
@@ -197,7 +203,7 @@ class EmbeddingView(EmbeddingNumbers):
         return [*maps, replace(bars, aspect=maps[0].aspect) if self.show == "components" else bars]
 
     def _similar(self, similarity: pd.Series) -> list[Cell]:
-        best = similarity.drop(self.id).nlargest(N_SIMILAR)
+        best = similarity.nlargest(N_SIMILAR + 1).drop(self.id, errors="ignore").iloc[:N_SIMILAR]
         rows, scale = self.scene.rows_of(best.index), Scale("cosine similarity", -0.5, 1, colormap="magma")
         marks = Outline(rows, MARKED), Outline(np.array([self.row]), CHOSEN)
         labels, texts = [label_of(self.scene, row) for row in rows], [f"{value:.2f}" for value in best]

@@ -14,7 +14,7 @@ import shapely
 
 from ..data.scene import Array, Scene
 
-# %% ../../nbs/maps/02_polygons.ipynb #63aa0528
+# %% ../../nbs/maps/02_polygons.ipynb #894f14cd
 MAX_POINTS = 1_500_000
 
 
@@ -27,12 +27,20 @@ class Rings:
     owners: Array  # (rings,): which of the polygons asked for each ring belongs to
 
 
+def _stored_shapes(scene: Scene, rows: Array) -> Array:
+    starts, stops = np.where(rows > 0, scene.wkb_stop[rows - 1], 0).tolist(), scene.wkb_stop[rows].tolist()
+    stored = scene.wkb.data
+    return np.asarray(shapely.from_wkb([bytes(stored[start:stop]) for start, stop in zip(starts, stops, strict=True)]))
+
+
+def _positions(scene: Scene, points: Array) -> Array:
+    a, _, c, _, e, f = scene.raster.transform
+    return np.asarray((points - [c, f]) / [a, e])
+
+
 def shapes_of(scene: Scene, rows: Array) -> Array:
     "The shapely geometry of the polygons at `rows`, in positions."
-    starts, stops = np.where(rows > 0, scene.wkb_stop[rows - 1], 0).tolist(), scene.wkb_stop[rows].tolist()
-    shapes = shapely.from_wkb([scene.wkb[start:stop].tobytes() for start, stop in zip(starts, stops, strict=True)])
-    a, _, c, _, e, f = scene.raster.transform
-    return np.asarray(shapely.transform(shapes, lambda points: (points - [c, f]) / [a, e]))
+    return np.asarray(shapely.transform(_stored_shapes(scene, rows), lambda points: _positions(scene, points)))
 
 
 def is_simplified(scene: Scene, rows: Array, max_points: int = MAX_POINTS) -> bool:
@@ -42,13 +50,14 @@ def is_simplified(scene: Scene, rows: Array, max_points: int = MAX_POINTS) -> bo
 
 def rings_of(scene: Scene, rows: Array, max_points: int = MAX_POINTS) -> Rings:
     "The rings of the polygons at `rows`; holes run the other way round."
-    shapes = shapes_of(scene, rows)
+    shapes = _stored_shapes(scene, rows)
     if is_simplified(scene, rows, max_points):
         simpler = shapely.simplify(shapes, np.sqrt(shapely.area(shapes)) / 200, preserve_topology=False)
         shapes = np.where(shapely.is_empty(simpler), shapes, simpler)
     parts, part_owners = shapely.get_parts(shapely.normalize(shapes), return_index=True)
     rings, ring_parts = shapely.get_rings(parts, return_index=True)
-    return Rings(shapely.get_coordinates(rings), shapely.get_num_coordinates(rings), part_owners[ring_parts])
+    points = _positions(scene, shapely.get_coordinates(rings))
+    return Rings(points, shapely.get_num_coordinates(rings), part_owners[ring_parts])
 
 # %% ../../nbs/maps/02_polygons.ipynb #d54c854a
 def row_at(scene: Scene, position: Any) -> int:

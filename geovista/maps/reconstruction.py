@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PCA', 'HIDDEN', 'MEAN_ERROR', 'STAGES', 'Comparison', 'ReconstructionNumbers', 'ReconstructionView']
 
-# %% ../../nbs/maps/08_reconstruction.ipynb #7b323967
+# %% ../../nbs/maps/08_reconstruction.ipynb #bab6b300
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,7 @@ import traitlets
 from ..data.scene import Array
 from .colors import Axis, Paint, PrincipalColors, Scale, Solid, extent
 from .polygons import label_of, row_at
-from .sheets import Cell, Chart, Fill, Grid, Layer, Outline, Sheet, agreement_chart
+from .sheets import Cell, Chart, Fill, Grid, Layer, Sheet, agreement_chart
 from .views import Choice, button
 from .windows import WindowView
 
@@ -128,7 +128,7 @@ class ReconstructionNumbers(WindowView):
         )
         return pd.concat({"true": true, "predicted": predicted, "error": predicted - true}, axis=1)
 
-# %% ../../nbs/maps/08_reconstruction.ipynb #2ba169bb
+# %% ../../nbs/maps/08_reconstruction.ipynb #ed8c6735
 STAGES = ["input", "masked", "reconstructed", "error"]
 
 
@@ -142,11 +142,11 @@ class ReconstructionView(ReconstructionNumbers):
         for stage, pixels, polygons in zip(STAGES, imagery.maps(self.band), table.maps(self.column), strict=True):
             hint = "click to hide" * (stage == "masked")
             layers: list[Layer] = [Grid(*layer, self.footprint.bounds) for layer in pixels]
-            top.append(self.panel(f"Imagery: {stage}", layers, click="patch", hint=hint))
-            layers = [*(Fill(*layer, rows) for layer in polygons), Outline(rows)]
-            bottom.append(self.panel(f"Table: {stage}", layers, click="polygon", hint=hint))
+            top.append(self.image_panel(f"Imagery: {stage}", layers, click="patch", hint=hint))
+            layers = [Fill(*layer, rows) for layer in polygons]
+            bottom.append(self.table_panel(f"Table: {stage}", layers, click="polygon", hint=hint))
         patches = self.is_patch_masked
-        hidden = f"{self.is_row_masked.sum():,} of them and {patches.sum()} of {patches.size} patches"
+        hidden = f"{self.is_row_masked.sum():,} of {len(rows):,} polygons and {patches.sum()} of {patches.size} patches"
         cells = [*top, self.locator(), *bottom, table.chart(self.column)]
         title = f"Filling in what is hidden around {label_of(self.scene, self.row)}"
         return Sheet(title, f"{self.window_note()} Hidden: {hidden}.", 5, cells)
@@ -156,8 +156,10 @@ class ReconstructionView(ReconstructionNumbers):
             self.id = self.scene.ids[row_at(self.scene, position)]
         elif target == "patch":
             self.toggle(patches=[self.footprint.patch_at(position)])
-        elif row is not None:
+        elif row in self.window.rows:
             self.toggle(ids=[self.scene.ids[row]])
+        elif row is not None:  # one that the model does not see from here
+            self.id = self.scene.ids[row]
 
     def controls(self) -> dict[str, widgets.Widget]:
         slider = {"max": 1, "step": 0.05, "readout_format": ".0%", "continuous_update": False}

@@ -6,7 +6,7 @@
 __all__ = ['N_PLACES', 'MAX_PLACES', 'MAX_COLUMNS', 'MAX_OUTCOMES', 'Menu', 'choose_places', 'Section', 'section_of', 'menu_of',
            'window_sections', 'scene_sections', 'write_report']
 
-# %% ../../nbs/maps/11_report.ipynb #ad8d4f29
+# %% ../../nbs/maps/11_report.ipynb #206e177a
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,7 @@ from ..data.scene import Array, Scene
 from ..evaluation.compare import compare
 from ..evaluation.scores import MEAN, score_table
 from .attention import PARTS, AttentionView
-from .embeddings import N_COMPONENTS, PROBE_SHOWS, EmbeddingView
+from .embeddings import N_COMPONENTS, PROBE_SHOWS, SHOWS, EmbeddingView
 from .figures import loss_sheet
 from .pages import Packer, as_script, asset, page_head
 from .polygons import label_of
@@ -74,7 +74,7 @@ def section_of(name: str, view: View, menus: dict[str, Menu], places: Array) -> 
 def menu_of(view: View, name: str) -> Menu:
     return {label: {name: value} for label, value in view.options(name).items()}
 
-# %% ../../nbs/maps/11_report.ipynb #bc07c6b5
+# %% ../../nbs/maps/11_report.ipynb #0d4365f4
 def window_sections(model: "GeoViSTA", scene: Scene, places: Array) -> list[Section]:
     "Attention and reconstructions around each of `places`."
     place_menu = {label_of(scene, row): {"id": scene.ids[row]} for row in places}
@@ -100,7 +100,7 @@ def window_sections(model: "GeoViSTA", scene: Scene, places: Array) -> list[Sect
 
 def scene_sections(view: EmbeddingView, places: Array) -> list[Section]:
     "Components and similar places for each source; and the model's probes, if there are outcomes."
-    maps: Menu = {"Three components as RGB": {"show": "rgb"}, "First eight components": {"show": "components"}}
+    maps: Menu = {label: {"show": show} for label, show in SHOWS.items() if show in ("rgb", "mix", "components")}
     maps |= {f"PC{n}": {"show": "component", "component": n} for n in range(1, N_COMPONENTS + 1)}
     for row in places[np.isin(places, view.features.rows)][:2]:
         maps[f"Places like {label_of(view.scene, row)}"] = {"show": "similar", "id": view.scene.ids[row]}

@@ -70,7 +70,7 @@ def typical_row(scene: Scene) -> int:
     near = np.argsort(away, kind="stable")[: len(scene) // 20 + 1]
     return int(near[np.argsort(scene.shape[near, 0], kind="stable")[len(near) * 3 // 4]])
 
-# %% ../../nbs/maps/05_views.ipynb #e600430b
+# %% ../../nbs/maps/05_views.ipynb #5fd13cca
 class BaseView(traitlets.HasTraits):
     "Settings, and what follows from them. Subclasses write `sheet` and `data`."
 
@@ -90,12 +90,12 @@ class BaseView(traitlets.HasTraits):
         "Change several settings at once."
         for name in settings.keys() - self.trait_names():
             raise ValueError(f"There is no setting {name!r}; choose from {', '.join(self.trait_names())}")
-        before = self.trait_values() if self.trait_has_value("id") else {}
+        before = vars(self) | {"_trait_values": self._trait_values.copy()}  # with what follows from the settings
         try:
             for name, value in settings.items():
                 setattr(self, name, value)
         except (ValueError, traitlets.TraitError) as error:
-            self._trait_values.update(before)
+            self.__dict__ = before
             raise ValueError(str(error)) from None
         return self
 
