@@ -19,7 +19,7 @@ from .ridge import fit_ridge
 from .scores import score, stack_scores
 from .units import Units, as_numbers
 
-# %% ../../nbs/evaluation/12_downscaling.ipynb #1e7c19cb
+# %% ../../nbs/evaluation/12_downscaling.ipynb #2fe08b54
 def local_slopes(x: Array, y: Array, km: Array, n_polygons: Array) -> Array:
     "Slopes `(columns, outcomes)` of `y` on `x`, from how each unit differs from its nearest ones."
     nearest = KDTree(km).query(km, range(2, min(len(km), 7) + 1))[1]
@@ -43,6 +43,8 @@ def _downscaled(task: Task, vectors: pd.DataFrame) -> pd.DataFrame:
 def downscale(vectors: pd.DataFrame, outcomes: Any, scene: Scene, **options: Any) -> pd.DataFrame:
     "Each polygon's estimate of outcomes known for coarser units; NaN where its unit has none. See `join_outcomes`."
     task = make_task(vectors, outcomes, scene, **options)
+    if len(task.units.ids) == len(vectors):
+        raise ValueError("These outcomes are known for each polygon already; give outcomes of larger areas")
     estimates = _downscaled(task, vectors)
     estimates.attrs["notes"] = task.notes
     return estimates

@@ -46,7 +46,7 @@ def _read(source: Any, id: str | None, notes: list[str]) -> pd.DataFrame:
     notes += (table := read_wonder(source)).attrs["notes"]
     return table
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #993d837b
+# %% ../../nbs/evaluation/02_outcomes.ipynb #6a03c442
 def _keys(ids: pd.Index) -> pd.Index:
     return pd.Index(loose_keys(pd.Series(ids.unique())).dropna().unique())
 
@@ -55,7 +55,7 @@ def _prefix_length(ids: pd.Index, polygons: pd.Index) -> tuple[int, int | None]:
     "How many units `ids` name, and the length of the prefix that makes those units; None for whole ids."
     keys = _keys(ids)
     best: tuple[int, int | None] = len(keys.intersection(_keys(polygons))), None
-    if len(keys) and not best[0]:
+    if best[0] < len(keys):
         prefixes = id_texts(polygons)
         longest = min(prefixes.str.len().max() - 1, keys.str.len().max() + 2)  # two zeros may have been lost
         for length in range(longest, 0, -1):
@@ -80,7 +80,7 @@ def _indexed(table: pd.DataFrame, id: str | None, known: pd.Index) -> pd.DataFra
     ]
     found = {name: _prefix_length(pd.Index(table[name]), known)[0] for name in candidates}
     if found and 2 * found[best := max(found, key=found.__getitem__)] >= min(len(table), len(known)):
-        return table.set_index(best)
+        return table.set_index(pd.Index(table[best].convert_dtypes())).drop(columns=best)
     if isinstance(table.index, pd.RangeIndex) and not table.index.equals(known):
         raise ValueError(
             f"No column of the outcomes ({examples(table.columns)}) holds ids like {examples(known)}. "

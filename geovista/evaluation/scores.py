@@ -67,7 +67,7 @@ def score(
             rows.append({"method": method, "outcome": outcome, **r2, "rmse": rmse[j], "n": n[j], **gain})
     return pd.DataFrame(rows)
 
-# %% ../../nbs/evaluation/04_scores.ipynb #79f871cb
+# %% ../../nbs/evaluation/04_scores.ipynb #961ab8b8
 def stack_scores(by_split: dict[str, pd.DataFrame], notes: list[str]) -> pd.DataFrame:
     "The results of `score` as one frame with a `split` column, and `notes` in its `attrs`."
     scores = pd.concat(by_split, names=["split"]).reset_index("split").reset_index(drop=True)
@@ -87,6 +87,9 @@ def format_scores(scores: pd.DataFrame) -> str:
     parts = ["\n".join(scores.attrs.get("notes", []))]
     for split, rows in scores.groupby("split", sort=False):
         table, means = score_table(rows).loc[split].map("{:.3f}".format), rows[rows.outcome == MEAN]
+        if not rows.n.any():
+            parts.append(f"R2, {split}\nNo unit with an outcome could be tested in this split.")
+            continue
         if len(means) > 1:
             gains = [f"{row.gain:+.3f} ({row.gain_low:+.3f} to {row.gain_high:+.3f})" for row in means.itertuples()]
             table[f"gain of {table.index[0]} (95% interval)"] = ["", *gains[1:]]

@@ -1,0 +1,139 @@
+"""`probe`, `ablate` and `uses`, from files to files, on a toy scene whose polygons lie in 20 counties."""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.preprocessing import scale
+
+from geovista import GeoViSTA, Scene, probe
+from geovista.cli import main
+from geovista.data.toy import toy_scene
+
+COUNTIES = "--outcomes rates.csv --lookup people.csv --weights people"
+EMBEDDED = "run --embeddings vectors.parquet"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, scene = tmp_path_factory.mktemp("evaluation"), toy_scene(120, size_px=32)
+    west_to_east = scene.position[:, 0].argsort().argsort()
+    scene = replace(scene, ids=np.array([f"0{rank // 24}{rank // 6 % 4}{rank % 6}" for rank in west_to_east]))
+    model = GeoViSTA("tiny").fit(scene, steps=4, holdout="04", out=folder / "run", keep_scene=True, progress=False)
+    model.transform(scene).sample(frac=1, random_state=0).reset_index().to_parquet(folder / "vectors.parquet")
+    rng = np.random.default_rng(0)
+    tracts = scene.frame(np.c_[scene.table[:, 0] + rng.normal(size=120), rng.integers(1, 99, 120)], ["rate", "people"])
+    tracts.to_csv(folder / "people.csv")
+    rates = county_means(tracts.rate, tracts.people).rename("rate")
+    rates.set_axis(rates.index.astype(int)).rename_axis("county").to_csv(folder / "rates.csv")  # zeros lost
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def in_folder(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+
+
+def county_means(values, weights):
+    county = values.index.str[:3]
+    return (
+        values.mul(weights.loc[values.index], axis=0)
+        .groupby(county)
+        .sum()
+        .div(weights.groupby(weights.index.str[:3]).sum(), axis=0)
+    )
+
+
+def read(name):
+    id_name = Scene.load("run/scene").id_name
+    frame = pd.read_csv(name, dtype={id_name: str}) if name.endswith(".csv") else pd.read_parquet(name)
+    return frame.set_index(id_name) if id_name in frame else frame
+
+
+def run(command):
+    assert main(command.split()) == 0
+
+
+def test_probe_scores_every_method_in_every_split(capsys):
+    run(f"probe run {COUNTIES} --baselines all --regions 2 --block-km 8 --out scores.csv --plot scores.png")
+    scores = read("scores.csv").query("outcome == 'rate'").set_index(["split", "method"])
+    assert scores.n.groupby("split").agg(set).to_dict() == {
+        "random": {20},
+        "blocks": {20},
+        "regions": {20},
+        "holdout": {4},
+    }
+    assert len(scores) == 4 * 9 and scores.r2.notna().all()
+    tracts = read("people.csv")
+    by_hand = probe(county_means(read("vectors.parquet"), tracts.people), county_means(tracts.rate, tracts.people))
+    assert scores.r2["random", "GeoViSTA"] == pytest.approx(by_hand.r2.item(), abs=1e-3)
+    assert "Averaged 120 polygons to 20 units" in capsys.readouterr().out
+    assert os.path.getsize("scores.png") > 10_000
+
+
+def test_ablate_resumes_without_training_again():
+    command = f"ablate --scene run/scene {COUNTIES} --preset tiny --steps 3 --seeds 2 --parts e --out sweep"
+    run(command)
+    table, weights = read("sweep/table.csv"), "sweep/no-row-attention-seed-0/weights.safetensors"
+    written = os.stat(weights).st_mtime_ns
+    assert table.variant.tolist() == ["reference", "no row attention"]
+    run(f"{command} --plot sweep.svg")
+    assert read("sweep/table.csv").equals(table) and os.stat(weights).st_mtime_ns == written
+
+
+def test_similar_lists_and_scores_peers():
+    vectors = read("vectors.parquet")
+    cosine = pd.DataFrame(cosine_similarity(scale(vectors.astype(float))), vectors.index, vectors.index)
+    run(f"uses similar {EMBEDDED} --to 0213 -k 3 --out peers.csv")
+    assert read("peers.csv").index.tolist() == cosine["0213"].nlargest(4).index[1:].tolist()
+    run(f"uses similar {EMBEDDED} {COUNTIES} -k 3 --out likeness.csv")
+    assert set(read("likeness.csv").method) == {"GeoViSTA", "table", "concat", "nearest on the map"}
+
+
+def test_downscaled_estimates_average_back_to_the_counties():
+    tracts = read("people.csv")
+    run(f"uses downscale {EMBEDDED} {COUNTIES} --out estimates.parquet")
+    estimates = read("estimates.parquet").rate
+    assert_allclose(county_means(estimates, tracts.people), county_means(tracts.rate, tracts.people), atol=1e-4)
+    own = "--outcomes people.csv --only rate --lookup people.csv --weights people --group 3"
+    run(f"uses downscale {EMBEDDED} {own} --check --out check.csv")
+    by_hand = 1 - np.square(estimates - tracts.rate).mean() / tracts.rate.var(ddof=0)
+    assert read("check.csv").r2[0] == pytest.approx(by_hand, abs=1e-3)
+
+
+def test_impute_locality_and_pca_write_their_numbers():
+    run("uses impute run --out errors.csv")
+    assert set(read("errors.csv").method) == {"GeoViSTA", "regression", "neighbours", "median"}
+    run("uses locality run --out curve.csv --plot curve.pdf")
+    curve = read("curve.csv").query("direction == 'table_from_image' and part == 'used'")
+    assert curve.weight.iloc[0] > 1 > curve.weight.iloc[-1]
+    run(f"uses pca {EMBEDDED} --components 2 --out components.parquet --plot components.png")
+    largest = np.linalg.svd(scale(read("vectors.parquet").astype(float)), compute_uv=False)[0]
+    assert np.linalg.norm(read("components.parquet").embedding_PC1) == pytest.approx(largest, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("probe run --outcomes absent.csv", "absent.csv"),
+        ("probe run --outcomes rates.csv --only deaths", "deaths"),
+        ("probe run --outcomes rates.csv --weights people", "--lookup"),
+        ("probe run --outcomes rates.csv --baselines forest", "no baseline 'forest'"),
+        ("probe run --outcomes rates.csv --split regions", "needs regions"),
+        ("probe run --outcomes rates.csv --out rates.csv", "one of the inputs"),
+        ("probe run --outcomes rates.csv --plot scores.docx", "ends in .png"),
+        ("probe run --outcomes rates.csv --embeddings rates.csv", "rates.csv"),
+        ("uses similar run", "either --to"),
+        (f"uses similar {EMBEDDED} --to nowhere", "nowhere"),
+        (f"uses downscale {EMBEDDED} --outcomes people.csv --only rate", "larger"),
+        ("ablate --scene run/scene --outcomes rates.csv --preset tiny --steps 1 --out run", "run"),
+    ],
+)
+def test_a_mistake_gets_one_line(command, cause, capsys):
+    assert main(command.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
