@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['ColumnScaler', 'BandScaler']
 
-# %% ../../nbs/data/10_scaling.ipynb #c5e24226
+# %% ../../nbs/data/10_scaling.ipynb #e2c99d7e
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
 
 from .scene import Array
 
-# %% ../../nbs/data/10_scaling.ipynb #6025d0d7
+# %% ../../nbs/data/10_scaling.ipynb #db29e9a6
 _NORMAL = NormalDist()
 _LEVELS = np.array([_NORMAL.cdf(z) for z in np.linspace(-3, 3, 257)])
 
@@ -34,16 +35,20 @@ class ColumnScaler:
         ]
         return ColumnScaler(np.array(quantiles).reshape(table.shape[1], len(_LEVELS)))
 
-    def _knots(self, column: int) -> tuple[Array, Array]:
-        "The column's distinct quantiles and their scaled values. Ties take their middle rank."
-        values, first, count = np.unique(self.quantiles[column], return_index=True, return_counts=True)
-        return values, np.array([_NORMAL.inv_cdf(p) for p in (_LEVELS[first] + _LEVELS[first + count - 1]) / 2])
+    @cached_property
+    def _knots(self) -> list[tuple[Array, Array]]:
+        "Each column's distinct quantiles and their scaled values. Ties take their middle rank."
+        found = (np.unique(column, return_index=True, return_counts=True) for column in self.quantiles)
+        return [
+            (values, np.array([_NORMAL.inv_cdf(p) for p in (_LEVELS[first] + _LEVELS[first + count - 1]) / 2]))
+            for values, first, count in found
+        ]
 
     def _map(self, table: Array, direction: int) -> Array:
         mapped = np.full(table.shape[::-1], np.nan, np.float32)
         for column in np.flatnonzero(np.isfinite(self.quantiles[: table.shape[1], 0])):
             values = table[:, column].astype(np.float64)
-            mapped[column] = np.where(np.isfinite(values), np.interp(values, *self._knots(column)[::direction]), np.nan)
+            mapped[column] = np.where(np.isfinite(values), np.interp(values, *self._knots[column][::direction]), np.nan)
         return np.ascontiguousarray(mapped.T)
 
     def transform(self, table: Array) -> Array:
