@@ -14,7 +14,7 @@ from typing import Any
 from fastcore.docments import MarkdownRenderer
 from fastcore.nbio import mk_cell
 
-# %% ../nbs/docs.ipynb #5d607d8c
+# %% ../nbs/docs.ipynb #94a29bf7
 def _defined_names(nodes: list[ast.stmt], owner: str = "") -> Iterator[str]:
     for node in nodes:
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
@@ -40,6 +40,8 @@ class Lesson:
     "A processor for nbdev's `doc_procs` that keeps a page's opening text and its exported code."
 
     def __init__(self, nb: Any) -> None:  # nbdev makes every processor before it runs any, so this acts first
+        if any("export" in cell.directives_ for cell in nb.cells):
+            nb.cells = [cell for cell in nb.cells if not cell.source.startswith("show_doc(")]
         nb.cells = [part for cell in nb.cells for part in _for_reading(cell)]
         for place, cell in enumerate(nb.cells):
             cell.idx_ = place

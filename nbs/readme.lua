@@ -13,5 +13,6 @@ end
 
 function Image(image)
   image.src = from_root(image.src)
+  image.attributes.width = "600" -- leaves room for the commands on the first screen
   return image
 end
