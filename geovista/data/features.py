@@ -111,7 +111,7 @@ def _select(names: list[str], patterns: Sequence[str]) -> list[str]:
         selected += matches or [find_column(names, pattern)]
     return list(dict.fromkeys(selected))
 
-# %% ../../nbs/data/07_features.ipynb #87328a8f
+# %% ../../nbs/data/07_features.ipynb #db8b0b64
 def features_of(
     table: pd.DataFrame,  # from `read_table`
     id: str,
@@ -124,7 +124,7 @@ def features_of(
     excluded, left_out = _select(names, exclude), defaultdict(list)
     asked = {fold(name) for name in ([columns] if isinstance(columns, str) else columns or ())}
     id_keys = loose_keys(table[id].reset_index(drop=True).iloc[:: len(table) // 200 + 1])
-    parts, encoded, categories = [], list[str](), {}
+    parts, encoded, categories = [], list[str](), dict[str, list[str]]()
     for name in names if columns is None else _select(names, columns):
         if name == id:
             continue

@@ -173,7 +173,7 @@ def _ground(
         "wkb_stop": np.cumsum([len(outline) for outline in wkb]),
     }
 
-# %% ../../nbs/data/08_read.ipynb #48e58b9a
+# %% ../../nbs/data/08_read.ipynb #7f7e14aa
 def read_scene(
     raster: Any,  # a file, a folder of tiles, or a list of tiles and layers
     polygons: Any,  # a file or a GeoDataFrame
@@ -204,7 +204,7 @@ def read_scene(
     frame = read_polygons(polygons, id, layer=layer, polygon_crs=polygon_crs, notes=notes)
     notes.insert(0, f"Read {counted(len(frame), 'polygon')} in {frame.crs.name}")
     own, key = frame.drop(columns=frame.active_geometry_name), id if table is None else table_id or id
-    cells = {"sheet": sheet, "encoding": encoding, "decimal": decimal, "missing": missing, "keep_codes": keep_codes}
+    cells = dict[str, Any](sheet=sheet, encoding=encoding, decimal=decimal, missing=missing, keep_codes=keep_codes)
     joined, rows = _join(frame[id], read_table(own if table is None else table, key, notes=notes, **cells), key, notes)
     values, names, categories = features_of(joined, key, columns, exclude, notes)
     values = np.vstack([values, np.full_like(values[:1], np.nan)])[rows]

@@ -182,14 +182,15 @@ def open_tile(path: str, nodata: float | None = None, crs: Any = None) -> Tile:
         tile = Tile(path, grid, is_south_up, indexes, alpha, bands, dtype, scale, offset, nodata, classes)
         return _recognise_embedding(tile, dataset)
 
-# %% ../../nbs/data/02_tiles.ipynb #ff9fc02b
+# %% ../../nbs/data/02_tiles.ipynb #235bf95c
 RASTER_SUFFIXES = {".tif", ".tiff", ".jp2", ".img", ".asc", ".hgt"}
 
 
 def raster_paths(source: Any) -> list[str]:
     "The files that a path, a folder or a list of them stands for, each once."
     paths = []
-    for item in map(os.fspath, [source] if isinstance(source, str | os.PathLike) else source):
+    items: Any = [source] if isinstance(source, str | os.PathLike) else source
+    for item in map(os.fspath, items):
         if not os.path.isdir(item):
             paths.append(item)
             continue

@@ -86,7 +86,7 @@ def _footprints(source: Grid, grid: Grid) -> tuple[list[Bounds], Array]:
     south, north = (south, 90) if north > 0 else (-90, north)
     return [(start, south, start + 120, north) for start in source.bounds[0] + np.array([0, 120, 240])], spans
 
-# %% ../../nbs/data/02_warping.ipynb #dddbd903
+# %% ../../nbs/data/02_warping.ipynb #f662cf6f
 def _average(values: Array, source: Grid, grid: Grid, n: int) -> Array:
     "The means of `values` `(bands, rows, columns)` on `grid`, at `n` x `n` points a pixel, with 0 beyond their edge."
 
@@ -101,7 +101,7 @@ def _average(values: Array, source: Grid, grid: Grid, n: int) -> Array:
     numbers = np.arange(1, values[0].size + 1, dtype=np.int32).reshape(values.shape[1:])
     samples = warp(numbers, grid.coarsened(1 / n, 1 / n), Resampling.nearest)
     samples = samples.reshape(grid.height, n, grid.width, n).transpose(0, 2, 1, 3).ravel()
-    starts = np.arange(0, len(samples) + 1, n**2, np.int32)
+    starts = np.arange(0, len(samples) + 1, n**2, dtype=np.int32)
     weights = (samples > 0) * np.float32(1 / n**2), np.maximum(samples - 1, 0), starts
     means: Array = csr_array(weights, (len(starts) - 1, numbers.size)) @ values.reshape(len(values), -1).T
     return means.T.reshape(-1, grid.height, grid.width)

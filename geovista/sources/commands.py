@@ -16,9 +16,9 @@ from . import addresses
 if TYPE_CHECKING:
     from geovista.sources.download import Downloader
 
-# %% ../../nbs/sources/10_commands.ipynb #2ae5628c
+# %% ../../nbs/sources/10_commands.ipynb #07bc055a
 def _years(text: str) -> list[int]:
-    years = []
+    years: list[int] = []
     for part in text.split(","):
         if not (found := re.fullmatch(r"(\d{4})(?:-(\d{4}))?", part)) or found[1] > (last := found[2] or found[1]):
             raise argparse.ArgumentTypeError(f"{text!r} is not a year or a range such as 2017-2024")

@@ -24,7 +24,7 @@ from tqdm.auto import tqdm
 from ..data.scene import Array
 from ..storage import StrPath
 
-# %% ../../nbs/sources/07_firecci.ipynb #0632a677
+# %% ../../nbs/sources/07_firecci.ipynb #88569f49
 class Month(NamedTuple):
     "One month's burn dates: a band of a file."
 
@@ -40,7 +40,7 @@ _BURN_DATES = re.compile(r"(\d{4})_?(\d\d)_?01(?:_BurnDate|-ESACCI.*-JD)", re.IG
 def find_months(paths: Iterable[StrPath], year: int) -> dict[tuple[float, ...], list[Month]]:
     "The twelve months of `year` among files and folders, for each extent (west, south, east, north) that they cover."
     files = {file.resolve() for path in map(Path, paths) for file in (_tiffs_in(path) if path.is_dir() else [path])}
-    found = defaultdict(list)
+    found: dict[tuple[float, ...], list[Month]] = defaultdict(list)
     for path in sorted(files):
         with rasterio.open(path) as file:
             for band, name in enumerate(file.descriptions, 1):
