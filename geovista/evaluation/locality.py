@@ -29,7 +29,7 @@ def distance_sums(weights: Array, distance_km: Array, edges_km: Array) -> pd.Dat
     sums = {name: np.bincount(band, part.ravel(), len(edges_km) - 1) for name, part in parts.items()}
     return pd.DataFrame(sums, pd.Index((edges_km[1:] + edges_km[:-1]) / 2, name="distance_km"))
 
-# %% ../../nbs/evaluation/13_locality.ipynb #9fcafea4
+# %% ../../nbs/evaluation/13_locality.ipynb #18a05b37
 class Locality(NamedTuple):
     "The result of `attention_locality`."
 
@@ -58,12 +58,12 @@ def plot_locality(curves: dict[str, pd.DataFrame], direction: str = "table_from_
     import matplotlib.pyplot as plt
 
     figure, axes = plt.subplots(1, 2, figsize=(8, 3), sharey=True, layout="constrained")
-    for ax, (part, title) in zip(axes, [("used", "weights as used"), ("learned", "without the bias")], strict=True):
+    for ax, (part, title) in zip(axes, [("used", "weights as used"), ("learned", "their learned part")], strict=True):
         for name, curve in curves.items():
             rows = curve[(curve.direction == direction) & (curve.part == part)]
             ax.plot(rows.distance_km, rows.weight, ".-", label=name)
         ax.axhline(1, color="grey", linewidth=1)
-        ax.set(title=title, xlabel="distance, km", yscale="log")
-    axes[0].set(ylabel="weight over an even share")
+        ax.set(title=title, xlabel="distance, km")
+    axes[0].set(ylabel="weight over an even share", ylim=0)
     axes[1].legend(frameon=False)
     return figure

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MIN_UNITS', 'COPY_CORRELATION', 'LeftOutWarning', 'copied_input', 'inputs_of', 'scorable', 'join_outcomes']
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #f5c90a3b
+# %% ../../nbs/evaluation/02_outcomes.ipynb #88a28c1c
 import os
 import warnings
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.ids import examples, find_column, fold, loose_keys, match_ids
+from ..data.ids import counted, examples, find_column, fold, loose_keys, match_ids
 from ..data.scene import Scene
 from ..data.tables import read_table
 from .units import Units, id_texts, make_units
@@ -88,7 +88,7 @@ def _indexed(table: pd.DataFrame, id: str | None, known: pd.Index) -> pd.DataFra
         )
     return table
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #55b53bf0
+# %% ../../nbs/evaluation/02_outcomes.ipynb #4bd1c89c
 def _joined(table: pd.DataFrame, units: pd.Index, notes: list[str]) -> pd.DataFrame:
     "`table` with exactly one row for each unit."
     codes = id_texts(units).tolist()
@@ -105,12 +105,12 @@ def _joined(table: pd.DataFrame, units: pd.Index, notes: list[str]) -> pd.DataFr
     if renamed := [f"{codes[i]} as {wanted[i]}" for i in np.flatnonzero(is_renamed)]:
         notes.append(f"Matched areas whose code has changed: {examples(renamed)}.")
     if len(unmatched := table.index.delete(rows[rows >= 0])):
-        _leave_out(f"Left out {len(unmatched):,} outcome rows that match no unit: {examples(unmatched)}.", notes)
+        _leave_out(f"Left out {counted(len(unmatched), 'outcome row')} with no unit: {examples(unmatched)}.", notes)
     if len(lacking := units[rows < 0]):
-        notes.append(f"No outcome row for {len(lacking):,} units: {examples(lacking)}.")
+        notes.append(f"No outcome row for {counted(len(lacking), 'unit')}: {examples(lacking)}.")
     return table.reset_index(drop=True).reindex(rows).set_axis(units)
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #79293289
+# %% ../../nbs/evaluation/02_outcomes.ipynb #ff567061
 MIN_UNITS, COPY_CORRELATION = 10, 0.995
 
 
@@ -157,7 +157,7 @@ def scorable(outcomes: pd.DataFrame, inputs: pd.DataFrame, notes: list[str]) -> 
         else:
             kept[name] = numbers
             if len(words := column[numbers.isna() & column.notna()]):
-                notes.append(f"Took {len(words):,} cells of {name!r} as missing: {examples(words.unique())}.")
+                notes.append(f"Took {counted(len(words), 'cell')} of {name!r} as missing: {examples(words.unique())}.")
     if not kept:
         raise ValueError(f"No outcome can be scored. {' '.join(reasons[:3])}")
     for reason in reasons:
