@@ -6,7 +6,7 @@ project:
 
 format:
   html:
-    theme: cosmo
+    code-overflow: wrap
     css: styles.css
     toc: true
     html-math-method: mathml # needs no script from the network

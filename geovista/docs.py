@@ -46,9 +46,10 @@ class Lesson:
         for place, cell in enumerate(nb.cells):
             cell.idx_ = place
 
-# %% ../nbs/docs.ipynb #744b608f
+# %% ../nbs/docs.ipynb #48e9e154
 class Signature(MarkdownRenderer):  # type: ignore[misc]
     "A `renderer` for `show_doc`: a heading, the signature with its comments, and the docstring."
 
     def _repr_markdown_(self) -> str:
-        return f"{'#' * self.title_level} {self.nm}\n\n{super()._repr_markdown_()}"
+        text = re.sub(r"\b(collections\.abc|typing|os|geovista(\.[a-z_]+)+)\.(?=[A-Z])", "", super()._repr_markdown_())
+        return f"{'#' * self.title_level} {self.nm}\n\n{text}"
