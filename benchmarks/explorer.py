@@ -1,8 +1,8 @@
 """Time the explorer, under Voila in headless Chromium, and the report.
 
-    python benchmarks/explorer.py RUN [--outcomes FILE] [--id ID]
+    python benchmarks/explorer.py RUN [--embeddings FILE] [--outcomes FILE] [--id ID] [--only explorer|report]
 
-RUN is a folder made by `geovista fit`. Embedding is done first, and not timed. The last line printed is JSON.
+RUN is a folder made by `geovista fit`. Embedding is not timed. The last line printed is JSON.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from browsing import drag, map_titled, open_page, redrawn, serve, shown_board
 
 import geovista
@@ -21,8 +22,9 @@ from geovista.maps.report import write_report
 NOTEBOOK = """
 import geovista, ipywidgets, pandas as pd
 model, scene = geovista.GeoViSTA.load({run!r}), geovista.Scene.load({run!r} + "/scene")
-vectors, button = pd.read_parquet("vectors.parquet"), ipywidgets.Button(description="Open")
+vectors, button = pd.read_parquet({vectors!r}), ipywidgets.Button(description="Open")
 box = ipywidgets.VBox([button])
+vectors = vectors.set_index(vectors.columns[0])
 button.on_click(lambda _: setattr(box, "children", [geovista.explore(model, scene, vectors, **{options!r})]))
 box
 """
@@ -111,18 +113,27 @@ def time_report(model, scene, vectors, outcomes, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("run", type=Path)
+    parser.add_argument("--embeddings", type=Path, help="a Parquet file from `geovista embed`, to save time")
+    parser.add_argument("--only", choices=["explorer", "report"])
     parser.add_argument("--outcomes", help="a table of outcomes, for the report's probes and scores")
     parser.add_argument("--id", help="the polygon to start from")
     parser.add_argument("--max-rows", type=int, help="polygons in a window, to time denser ones than the model's")
     args = parser.parse_args()
     model, scene = geovista.GeoViSTA.load(args.run), geovista.Scene.load(args.run / "scene")
-    vectors, found = model.transform(scene), {"polygons": len(scene), "preset": model.preset}
-    notebook = NOTEBOOK.format(run=str(args.run.absolute()), options={"id": args.id, "max_rows": args.max_rows})
+    found, options = {"polygons": len(scene), "preset": model.preset}, {"id": args.id, "max_rows": args.max_rows}
     with tempfile.TemporaryDirectory() as name:
-        vectors.to_parquet(Path(name) / "vectors.parquet")
-        with serve(name, notebook) as url:
-            found |= time_explorer(url)
-        found |= time_report(model, scene, vectors, args.outcomes, Path(name) / "report.html")
+        embeddings = (args.embeddings or Path(name) / "vectors.parquet").absolute()
+        if not args.embeddings:
+            model.transform(scene).reset_index().to_parquet(embeddings)
+        if args.only != "report":
+            with serve(
+                name, NOTEBOOK.format(run=str(args.run.absolute()), vectors=str(embeddings), options=options)
+            ) as url:
+                found |= time_explorer(url)
+        if args.only != "explorer":
+            vectors = pd.read_parquet(embeddings)
+            vectors = vectors.set_index(vectors.columns[0])
+            found |= time_report(model, scene, vectors, args.outcomes, Path(name) / "report.html")
     for key, value in found.items():
         print(f"{key:26} {value}")
     print(json.dumps(found))

@@ -183,6 +183,7 @@ def test_a_click_on_the_whole_scene_finds_similar_places(run, explorer):
     id = board.locator(".tooltip span").first.text_content()
     with redrawn(board):
         map.click()
+    assert board.locator(".tooltip b").last.text_content() == "1"  # its likeness to itself, with no move of the mouse
     best = similar(model.transform(scene), id)
     assert board.locator(".bars span").all_text_contents() == [f"Place {id} {ODD} ({id})" for id in best.index]
 

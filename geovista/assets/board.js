@@ -97,6 +97,7 @@ class Board {
     cells.forEach((cell, i) => this.fill(this.cells[i], cell));
     this.say("");
     this.paint();
+    this.hover(...(this.pointer?.[0]?.panel ? this.pointer : [])); // the value under a resting mouse has changed
     this.element.dataset.drawn = Number(this.element.dataset.drawn ?? 0) + 1;
   }
 
@@ -157,6 +158,7 @@ class Board {
   }
 
   hover(panel, event) {
+    this.pointer = [panel, event];
     const { tooltip } = this.parts, { where, lines = [] } = panel && !event.originalEvent.buttons ? panel.pick(event) : {};
     const polygon = this.store.polygons[where?.row];
     const heading = polygon ? [make("b", "", polygon.name), make("span", "", polygon.id === polygon.name ? "" : polygon.id)] : [];

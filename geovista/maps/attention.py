@@ -23,7 +23,7 @@ from .sheets import CHOSEN, Box, Cell, Chart, Fill, Grid, Layer, Outline, Panel,
 from .views import Choice, button
 from .windows import WindowView
 
-# %% ../../nbs/maps/07_attention.ipynb #233bcba8
+# %% ../../nbs/maps/07_attention.ipynb #25e8b0b3
 TIMES = "\N{MULTIPLICATION SIGN}"
 SHARE = Scale("weight / even share", 1 / 4, 4, is_log=True, unit=TIMES, colormap="magma")
 DIRECTIONS = {
@@ -38,7 +38,7 @@ PART_COLORS = {"weight": INK, "learned": BLUE, "bias": ORANGE}
 def distance_chart(km: Array, shares: dict[str, Array], part: str) -> Chart:
     "Each key's share under `part` as a dot, and the mean share in rings of distance as a line for every part."
     n_bins = min(round(0.75 * len(km) ** 0.5), 10)
-    rings = pd.DataFrame(shares | {"km": km}).groupby(km // (km.max() / n_bins * 1.001 or 1)).mean()
+    rings = pd.DataFrame(shares | {"km": km}).groupby((km - km.min()) // (np.ptp(km) / n_bins * 1.001 or 1)).mean()
     series = [Series(km, shares[part], SOFT, is_line=False)]
     for name in reversed(shares):
         series.append(Series(rings["km"].to_numpy(), rings[name].to_numpy(), PART_COLORS[name], name))

@@ -6,7 +6,7 @@
 __all__ = ['Result', 'SOURCES', 'N_COMPONENTS', 'MAX_POLYGONS', 'N_SIMILAR', 'SHOWS', 'PROBE_SHOWS', 'Features',
            'EmbeddingNumbers', 'EmbeddingView']
 
-# %% ../../nbs/maps/09_embeddings.ipynb #3d0554b8
+# %% ../../nbs/maps/09_embeddings.ipynb #f198d0ff
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -17,10 +17,6 @@ import pandas as pd
 import traitlets
 
 from ..data.scene import Array, Scene
-from ..evaluation.baselines import scaled_inputs
-from ..evaluation.pca import Components, pca
-from ..evaluation.probe import predict
-from ..evaluation.similar import unit_rows
 from .colors import RGB, Axis, Mix, Paint, Scale, extent
 from .polygons import is_simplified, label_of, row_at
 from .sheets import CHOSEN, MARKED, Bars, Cell, Fill, Layer, Outline, Panel, Sheet, agreement_chart
@@ -28,8 +24,9 @@ from .views import Choice, View
 
 if TYPE_CHECKING:
     from geovista.api import GeoViSTA
+    from geovista.evaluation.pca import Components
 
-# %% ../../nbs/maps/09_embeddings.ipynb #ed0081c2
+# %% ../../nbs/maps/09_embeddings.ipynb #ac698210
 Result = TypeVar("Result")
 SOURCES = {"Model": "model", "Table": "table", "Raster": "raster"}
 N_COMPONENTS = 8
@@ -56,16 +53,22 @@ class Features:
         return result
 
     def vectors(self, source: str) -> pd.DataFrame:
+        from geovista.evaluation.baselines import scaled_inputs
+
         if source == "model":
             return self._once("Embedding every polygon", lambda: self.model.transform(self.scene, progress=False))
         return self._once("Scaling the inputs", lambda: scaled_inputs(self.scene))[source == "raster"].iloc[self.rows]
 
-    def components(self, source: str) -> Components:
+    def components(self, source: str) -> "Components":
+        from geovista.evaluation.pca import pca
+
         vectors = self.vectors(source)
         return self._once(f"Finding the {source}'s components", lambda: pca(vectors, N_COMPONENTS))
 
     def similarity(self, source: str, row: int) -> Array:
         "The cosine between the polygon at a row of the Scene and each of `self.rows`."
+        from geovista.evaluation.similar import unit_rows
+
         if row not in self.rows:
             raise ValueError(f"{label_of(self.scene, row)} is not among the vectors; choose a polygon on the map")
         vectors = self.vectors(source)
@@ -73,6 +76,8 @@ class Features:
         return np.asarray(units @ units[np.argmax(self.rows == row)]).clip(-1, 1)
 
     def predictions(self, source: str) -> pd.DataFrame:
+        from geovista.evaluation.probe import predict
+
         vectors = self.vectors(source)
         return self._once(
             f"Fitting probes on the {source}", lambda: predict(vectors, self.outcomes, self.scene, **self.options)

@@ -5,25 +5,26 @@
 # %% auto #0
 __all__ = ['MapWidget', 'Choice', 'PolygonId', 'typical_row', 'BaseView', 'View', 'search_controls', 'button']
 
-# %% ../../nbs/maps/05_views.ipynb #059cf8f4
+# %% ../../nbs/maps/05_views.ipynb #559828be
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import anywidget
 import ipywidgets as widgets
 import numpy as np
 import pandas as pd
 import traitlets
-from matplotlib.figure import Figure
 
 from ..data.scene import Scene
-from .figures import draw
 from .pages import Packer, SheetMap, asset
 from .polygons import label_of, search
 from .sheets import Sheet
 from ..storage import StrPath, atomic
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # %% ../../nbs/maps/05_views.ipynb #f2dcf598
 class MapWidget(anywidget.AnyWidget):
@@ -70,7 +71,7 @@ def typical_row(scene: Scene) -> int:
     near = np.argsort(away, kind="stable")[: len(scene) // 20 + 1]
     return int(near[np.argsort(scene.shape[near, 0], kind="stable")[len(near) * 3 // 4]])
 
-# %% ../../nbs/maps/05_views.ipynb #5fd13cca
+# %% ../../nbs/maps/05_views.ipynb #319f7163
 class BaseView(traitlets.HasTraits):
     "Settings, and what follows from them. Subclasses write `sheet` and `data`."
 
@@ -109,8 +110,10 @@ class BaseView(traitlets.HasTraits):
     def data(self) -> pd.DataFrame:
         raise NotImplementedError
 
-    def figure(self, width: float = 9, has_heading: bool = True) -> Figure:
+    def figure(self, width: float = 9, has_heading: bool = True) -> "Figure":
         "The view as a matplotlib figure, `width` inches wide."
+        from geovista.maps.figures import draw  # here, so that a widget does not wait for pyplot
+
         return draw(self.sheet(), self.scene, width, has_heading)
 
     def map(self) -> SheetMap:
