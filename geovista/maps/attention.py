@@ -116,7 +116,7 @@ class AttentionNumbers(WindowView):
         where = {"distance_km": km, "lon": lon, "lat": lat}
         return pd.concat({head: pd.DataFrame(parts | where, index) for head, parts in heads.items()}, names=["head"])
 
-# %% ../../nbs/maps/07_attention.ipynb #15bd6ac6
+# %% ../../nbs/maps/07_attention.ipynb #c4263da4
 class AttentionView(AttentionNumbers):
     "Attention on a map. Settings: `id`, `direction`, `patch`, `head`, `part` and `is_stretched`."
 
@@ -125,6 +125,7 @@ class AttentionView(AttentionNumbers):
         shares = {head: {name: w * len(km) for name, w in parts.items()} for head, parts in weights.items()}
         mean = {name: np.mean([parts[name] for parts in shares.values()], 0) for name in PARTS.values()}
         titles = {name: title for title, name in PARTS.items()}
+        titles["bias"] += "" if self._found[self.direction].bias.any() else " (none)"
         if self.head == "all":
             maps = {f"Head {head}": parts[self.part] for head, parts in shares.items()}
         else:

@@ -106,7 +106,7 @@ def _draw_ramp(ax: Axes, ramp: Ramp) -> None:
     for (place, _), label in zip(ramp.ticks, ax.get_xticklabels(), strict=True):
         label.set_horizontalalignment("left" if place < 0.04 else "right" if place > 0.96 else "center")
 
-# %% ../../nbs/maps/03_figures.ipynb #9155b030
+# %% ../../nbs/maps/03_figures.ipynb #e5c3759d
 def _draw_chart(ax: Axes, chart: Chart) -> None:
     for series in chart.series:
         x, y = chart.places(series).T
@@ -127,7 +127,7 @@ def _draw_chart(ax: Axes, chart: Chart) -> None:
 def _draw_bars(ax: Axes, bars: Bars) -> None:
     ax.barh(range(len(bars.labels)), bars.lengths, 0.16, color=bars.color)
     for i, (label, text) in enumerate(zip(bars.labels, bars.texts, strict=True)):
-        ax.text(0, i - 0.12, label if len(label) <= 26 else label[:25] + "…", va="bottom")
+        ax.text(0, i - 0.12, label if len(label) <= 23 else label[:22] + "…", va="bottom")
         ax.text(1, i - 0.12, text, va="bottom", ha="right", weight="bold")
     ax.set(xlim=(0, 1), ylim=(max(len(bars.labels), 8) - 0.5, -0.9), xticks=[], yticks=[])
 
