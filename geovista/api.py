@@ -33,7 +33,7 @@ from .training.stages import checked_budget
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../nbs/api.ipynb #0a63238b
+# %% ../nbs/api.ipynb #c43f7f67
 class GeoViSTA:
     "Learns one embedding per polygon. `preset` is `default`, `small`, `paper` or `tiny`; `settings` change it."
 
@@ -42,6 +42,7 @@ class GeoViSTA:
         self.preset, self.overrides = preset, settings
         self._run: Run | None = None
         self._last: tuple[Scene, Ground] | None = None
+        self._table = np.empty(0)  # the last Scene's, to notice an edit in place
 
     def __repr__(self) -> str:
         arguments = ", ".join([repr(self.preset), *(f"{name}={value!r}" for name, value in self.overrides.items())])

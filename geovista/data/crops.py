@@ -17,10 +17,10 @@ from .scaling import BandScaler
 from .scene import INT16_NODATA, Array, Raster
 from ..model.packing import select, upload
 
-# %% ../../nbs/data/13_crops.ipynb #d291facc
+# %% ../../nbs/data/13_crops.ipynb #53da072e
 def patchify(crops: Tensor, patch_px: int) -> Tensor:
     "`(windows, size, size, bands)` to `(windows, patches, pixels * bands)`, in reading order."
-    grid = crops.unflatten(2, (-1, patch_px)).unflatten(1, (-1, patch_px))
+    grid: Tensor = crops.unflatten(2, (-1, patch_px)).unflatten(1, (-1, patch_px))
     return grid.transpose(2, 3).flatten(3).flatten(1, 2)
 
 
@@ -36,7 +36,7 @@ def patch_centres(size_px: int, patch_px: int) -> Array:
     axis = np.arange(patch_px / 2, size_px, patch_px)
     return np.stack(np.meshgrid(axis, axis), -1).reshape(-1, 2)
 
-# %% ../../nbs/data/13_crops.ipynb #2078f639
+# %% ../../nbs/data/13_crops.ipynb #2df09ff2
 class Cropper:
     "Cuts scaled patches from one raster."
 
@@ -65,7 +65,7 @@ class Cropper:
             crops.flatten(0, 2).index_fill_(0, upload(np.flatnonzero(is_hidden), self.device), nodata)
         patches = patchify(crops, patch_px).float()
         if is_integer:
-            torch.nn.functional.threshold_(patches, INT16_NODATA, torch.nan)
+            torch.threshold_(patches, INT16_NODATA, torch.nan)
         return patches.mul_(self.gain.repeat(patch_px**2)).add_(self.shift.repeat(patch_px**2))
 
 # %% ../../nbs/data/13_crops.ipynb #d6bee260

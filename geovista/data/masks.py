@@ -14,7 +14,7 @@ from .scene import Array
 from .windows import Windows, ranks
 from ..model.settings import Settings
 
-# %% ../../nbs/data/14_masks.ipynb #190bde0e
+# %% ../../nbs/data/14_masks.ipynb #8ce8dfcc
 def draw_patch_masks(n_windows: int, n_patches: int, ratio: float, rng: np.random.Generator) -> Array:
     "`(windows, patches)`, with the same number hidden in each window."
     return rng.permuted(np.tile(np.arange(n_patches) < round(ratio * n_patches), (n_windows, 1)), axis=1)
@@ -40,7 +40,7 @@ class Masks:
     @staticmethod
     def given(is_patch_masked: Array, is_row_masked: Array, n_columns: int) -> "Masks":
         is_cell_masked = np.repeat(is_row_masked[:, None], n_columns, 1)
-        return Masks(is_patch_masked, is_row_masked, is_cell_masked, is_patch_masked.any(1))
+        return Masks(is_patch_masked, is_row_masked, is_cell_masked, np.any(is_patch_masked, axis=1))
 
     @staticmethod
     def draw(windows: Windows, n_patches: int, n_columns: int, s: Settings, rng: np.random.Generator) -> "Masks":

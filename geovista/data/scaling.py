@@ -15,7 +15,7 @@ import numpy as np
 
 from .scene import Array
 
-# %% ../../nbs/data/10_scaling.ipynb #db29e9a6
+# %% ../../nbs/data/10_scaling.ipynb #b01a30e2
 _NORMAL = NormalDist()
 _LEVELS = np.array([_NORMAL.cdf(z) for z in np.linspace(-3, 3, 257)])
 
@@ -48,7 +48,8 @@ class ColumnScaler:
         mapped = np.full(table.shape[::-1], np.nan, np.float32)
         for column in np.flatnonzero(np.isfinite(self.quantiles[: table.shape[1], 0])):
             values = table[:, column].astype(np.float64)
-            mapped[column] = np.where(np.isfinite(values), np.interp(values, *self._knots[column][::direction]), np.nan)
+            source, target = self._knots[column][::direction]
+            mapped[column] = np.where(np.isfinite(values), np.interp(values, source, target), np.nan)
         return np.ascontiguousarray(mapped.T)
 
     def transform(self, table: Array) -> Array:

@@ -12,13 +12,13 @@ import numpy as np
 
 from .scene import Array, Raster, Scene, directions, spans_from_cells
 
-# %% ../../nbs/data/19_toy.ipynb #7e4cc02c
+# %% ../../nbs/data/19_toy.ipynb #fc4cd8dd
 def toy_raster(
     size_px: int = 16, n_bands: int = 3, pixel_km: float = 5.0, seed: int = 0, is_unit_vector: bool = False
 ) -> Raster:
     "Smooth waves with a little noise, on a square centred where the equator meets Greenwich."
     rng, axis = np.random.default_rng(seed), np.arange(size_px, dtype=np.float32)
-    down, across, phase = rng.normal(0, [[0.2], [0.2], [3]], (3, n_bands)).astype(np.float32)
+    down, across, phase = rng.normal(0, [[0.2], [0.2], [3.0]], (3, n_bands)).astype(np.float32)
     pixels = np.sin(axis[:, None, None] * down + axis[:, None] * across + phase)
     pixels += 0.05 * rng.standard_normal(pixels.shape, np.float32)
     if is_unit_vector:

@@ -15,13 +15,13 @@ from ..data.scene import Array
 from .embedding import batches_for
 from ..training.runs import Run
 
-# %% ../../nbs/inference/03_impute.ipynb #b6d72742
+# %% ../../nbs/inference/03_impute.ipynb #41d09cd9
 @torch.no_grad()
 def impute(run: Run, ground: Ground) -> Array:
     "The Scene's table with its gaps filled. A column that was empty in training stays empty."
     table, s = ground.scene.table, run.settings
     is_missing, guesses = np.isnan(table), np.full(table.shape, np.nan, np.float32)
-    is_empty, n_turns = is_missing.all(1), 1 if s.cell_mask_ratio else 2
+    is_empty, n_turns = np.all(is_missing, axis=1), 1 if s.cell_mask_ratio else 2
     for turn in range(n_turns):
         for cover in batches_for(np.flatnonzero(is_missing.any(1))[turn::n_turns], ground, s):
             windows, is_member = cover.windows, cover.is_member

@@ -47,7 +47,7 @@ class Encoder(nn.Module):
         table, image = self.cross(table, image, is_row_wanted, is_image_wanted[image.window])
         return table.values, image.values
 
-# %% ../../nbs/model/09_joint.ipynb #1ff93e10
+# %% ../../nbs/model/09_joint.ipynb #2a6fa228
 class Joint(Encoder):
     "GeoViSTA. It returns the summed image, table and region errors of a batch."
 
@@ -75,7 +75,7 @@ class Joint(Encoder):
 
     def forward(self, batch: Batch, neighbours: tuple[Tensor, Tensor] | None = None) -> Tensor:
         is_scored, is_hidden = batch.masks.is_image_scored, batch.masks.is_cell_masked
-        cells, image = self._predict(batch, has_hidden := is_hidden.any(1), is_scored)
+        cells, image = self._predict(batch, has_hidden := np.any(is_hidden, axis=1), is_scored)
         target = select(batch.cells.where(upload(is_hidden, cells.device), torch.nan), has_hidden)
         table_error = absolute_error(cells, target)
         zero = torch.zeros_like(table_error)
