@@ -10,7 +10,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-# %% ../nbs/demo.ipynb #68e9173d
+# %% ../nbs/demo.ipynb #2f56e988
 def _demo(args: argparse.Namespace) -> None:
     from geovista.api import GeoViSTA
     from geovista.data.export import write_table
@@ -32,9 +32,8 @@ def _demo(args: argparse.Namespace) -> None:
     vectors = model.transform(scene)
     write_table(vectors, table)
     scores = compare(model, scene, outcomes, vectors)
-    print(
-        f"\nHow well does a linear probe predict homicide rates, which the model never saw?\n\n{format_scores(scores)}\n"
-    )
+    print("\nHow well does a linear probe predict homicide rates, which the model never saw?\n")
+    print(format_scores(scores), end="\n\n")
     write_report(model, scene, report, vectors, scores, outcomes)
     print(f"Wrote {table}\nOpen {report} in a browser")
 

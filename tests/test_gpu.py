@@ -30,6 +30,7 @@ SHORT = {
     "pretrain_batch_size": 8,
     "pretrain_steps": 3,
     "joint_steps": 3,
+    "mixed_precision": False,
 }
 
 
@@ -52,7 +53,7 @@ def test_bfloat16_follows_float32(device, preset):
 @needs_gpu
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_gpu_trains_and_embeds_as_a_cpu_does(preset, tmp_path):
-    on_gpu = fitted(preset, device="cuda", mixed_precision=False)
+    on_gpu = fitted(preset, device="cuda")
     np.testing.assert_allclose(losses(on_gpu), losses(fitted(preset, device="cpu")), rtol=1e-2)
     on_gpu.save(tmp_path)
     models = on_gpu, GeoViSTA.load(tmp_path, device="cpu")

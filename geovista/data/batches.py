@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['cells_of', 'Batch', 'Ground']
 
-# %% ../../nbs/data/16_batches.ipynb #76f4693d
+# %% ../../nbs/data/16_batches.ipynb #6bac65c8
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from torch import Tensor
 from .context import Context
 from .crops import Cropper, ImageBatch, patch_centres
 from .masks import Masks
-from .scaling import BandScaler, ColumnScaler
+from .scaling import ColumnScaler
 from .scene import Array, Scene
 from .splits import TRAIN, Split
 from .windows import WindowFinder, Windows, offsets_km

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .scene import Array
 
-# %% ../../nbs/data/15_context.ipynb #1f7e3f19
+# %% ../../nbs/data/15_context.ipynb #463aa921
 _EPSILON = 0.01  # with next to nothing around, the context fades to zero, the median
 _AROUND = np.stack(np.meshgrid(np.arange(-1, 3), np.arange(-1, 3)), -1).reshape(16, 2)
 
@@ -24,7 +24,8 @@ def _spline(offset: Array) -> Array:
 
 
 def _key(cell: Array) -> Array:
-    return cell[..., 0] * 2**32 + cell[..., 1]
+    key: Array = cell[..., 0] * 2**32 + cell[..., 1]
+    return key
 
 
 class Context:

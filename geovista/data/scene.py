@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import geopandas as gpd
     import pandas as pd
 
-# %% ../../nbs/data/00_scene.ipynb #737a040e
+# %% ../../nbs/data/00_scene.ipynb #80cad00e
 Array = NDArray[Any]
 INT16_NODATA = -32768
 SCENE_FORMAT = 1
@@ -66,13 +66,14 @@ class Raster:
             self.lattice[r, column] * (1 - across) + self.lattice[r, column + 1] * across for r in (row, row + 1)
         )
         x, y, z = np.moveaxis(upper * (1 - down) + lower * down, -1, 0)
-        return np.degrees(np.stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))], -1))
+        degrees: Array = np.degrees(np.stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))], -1))
+        return degrees
 
     def __repr__(self) -> str:
         height, width, n_bands = self.pixels.shape
         return f"Raster({width} x {height} pixels of {self.pixel_km:.3g} km, {n_bands} bands)"
 
-# %% ../../nbs/data/00_scene.ipynb #a62efdae
+# %% ../../nbs/data/00_scene.ipynb #1ba1dd5d
 MAX_SPAN_PX = 32
 
 
@@ -90,7 +91,8 @@ def spans_from_cells(polygon: Array, row: Array, column: Array) -> Array:
 def ranges(start: Array, stop: Array) -> Array:
     "`arange(start[i], stop[i])` for every `i`, end to end."
     lengths = stop - start
-    return np.arange(lengths.sum()) + np.repeat(start - (np.cumsum(lengths) - lengths), lengths)
+    joined: Array = np.arange(lengths.sum()) + np.repeat(start - (np.cumsum(lengths) - lengths), lengths)
+    return joined
 
 # %% ../../nbs/data/00_scene.ipynb #89063691
 @dataclass(frozen=True, eq=False, repr=False)

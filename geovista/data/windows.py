@@ -71,14 +71,14 @@ class WindowFinder:
         order = np.lexsort((np.square(self.position[rows] - centres[window]).sum(1), window))
         return Windows(corners, window, rows).keep(order if max_rows is None else order[ranks(window) < max_rows])
 
-# %% ../../nbs/data/12_windows.ipynb #c2a6f4e3
+# %% ../../nbs/data/12_windows.ipynb #83227282
 KM_PER_DEGREE = 111.195
 
 
 def offsets_km(lonlat: Array, centre: Array) -> Array:
     "East and north `(..., 2)` of `centre`."
     east = ((lonlat[..., 0] - centre[..., 0] + 180) % 360 - 180) * np.cos(np.radians(centre[..., 1]))
-    return (KM_PER_DEGREE * np.stack([east, lonlat[..., 1] - centre[..., 1]], -1)).astype(np.float32)
+    return np.asarray(KM_PER_DEGREE * np.stack([east, lonlat[..., 1] - centre[..., 1]], -1), np.float32)
 
 # %% ../../nbs/data/12_windows.ipynb #7b66b114
 def chances(scene: Scene, is_eligible: Array, polygon_share: float) -> Array:

@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['Blend']
 
-# %% ../../nbs/model/11_blend.ipynb #4b5a0599
+# %% ../../nbs/model/11_blend.ipynb #926d44ad
 import torch
 from torch import Tensor, nn
 
-# %% ../../nbs/model/11_blend.ipynb #88ba0603
+from .products import linear
+
+# %% ../../nbs/model/11_blend.ipynb #9cda8f79
 class Blend(nn.Module):
     "A fixed affine map from parts of the given `widths` and `shares` to at most `width` dimensions."
 
@@ -34,4 +36,4 @@ class Blend(nn.Module):
         self.matrix.copy_(scale[:, None] * axes @ rotation * (width / sum(self.variances)) ** 0.5)
 
     def forward(self, parts: Tensor) -> Tensor:
-        return (parts - self.mean) @ self.matrix
+        return linear(parts - self.mean, self.matrix.T, self.matrix.new_zeros(self.matrix.shape[1]))

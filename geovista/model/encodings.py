@@ -5,18 +5,20 @@
 # %% auto #0
 __all__ = ['GeoEncoding', 'grid_positions']
 
-# %% ../../nbs/model/03_encodings.ipynb #a6bc96c9
+# %% ../../nbs/model/03_encodings.ipynb #20b658cb
 import torch
 from torch import Tensor, nn
 
-# %% ../../nbs/model/03_encodings.ipynb #b4706685
+from .products import Linear
+
+# %% ../../nbs/model/03_encodings.ipynb #b6273601
 class GeoEncoding(nn.Module):
     "Offsets `(tokens, 2)` in km and, for polygons, shapes `(tokens, 3)` to vectors `(tokens, width)`."
 
     def __init__(self, width: int, window_km: float, has_shape: bool) -> None:
         super().__init__()
         self.half_km = window_km / 2
-        self.mlp = nn.Sequential(nn.Linear(5 if has_shape else 2, 64), nn.GELU(), nn.Linear(64, width))
+        self.mlp = nn.Sequential(Linear(5 if has_shape else 2, 64), nn.GELU(), Linear(64, width))
 
     def forward(self, km: Tensor, shape: Tensor | None = None) -> Tensor:
         inputs = (km / self.half_km).clamp(-8, 8)  # a huge polygon's point may lie far outside

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['RegionEncoder']
 
-# %% ../../nbs/model/10_region.ipynb #b051be34
-import torch
+# %% ../../nbs/model/10_region.ipynb #73cdb8c4
 import torch.nn.functional as F
 from torch import Tensor, nn
 

@@ -11,7 +11,7 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, get_args, get_origin
 
-# %% ../../nbs/model/00_settings.ipynb #48fc9559
+# %% ../../nbs/model/00_settings.ipynb #8ca6aad7
 @dataclass(frozen=True)
 class Settings:
     "Everything that defines a model and how it is trained."
@@ -71,6 +71,7 @@ class Settings:
     # Both stages
     betas: tuple[float, float] = (0.9, 0.95)
     clip_norm: float = 1.0
+    mixed_precision: bool | None = None  # train in bfloat16; None: where the processor has it
     seed: int = 42
     split_seed: int = 1339
     validation_share: float = 0.1
@@ -78,7 +79,6 @@ class Settings:
     # The machine: these may change when a run is resumed or loaded
     device: str = "auto"
     micro_batch: int = 128  # windows in memory at once; gradients add up to the whole batch
-    mixed_precision: bool | None = None  # bfloat16; None: on a GPU that has it
     compile: bool | None = None  # None: on a GPU, if there is a C compiler
     checkpoint_seconds: float = 60.0
 
@@ -88,7 +88,7 @@ class Settings:
         _check_together(self)
 
 
-MACHINE_SETTINGS = ("device", "micro_batch", "mixed_precision", "compile", "checkpoint_seconds")
+MACHINE_SETTINGS = ("device", "micro_batch", "compile", "checkpoint_seconds")
 
 # %% ../../nbs/model/00_settings.ipynb #b6fe2662
 _MAY_BE_ZERO = ("seed", "_steps", "decay", "weight", "_zero_km", "seconds", "row_depth", "column_depth", "_pairs")

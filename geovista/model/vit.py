@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ViT']
 
-# %% ../../nbs/model/05_vit.ipynb #28ebd69f
+# %% ../../nbs/model/05_vit.ipynb #56b541f8
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -16,9 +16,10 @@ from .attention import NormLinear, Transformer
 from .encodings import grid_positions
 from .losses import PatchErrors, sum_of_window_means
 from .packing import Tokens, select, spread, upload
+from .products import Linear
 from .settings import Settings
 
-# %% ../../nbs/model/05_vit.ipynb #e75780e2
+# %% ../../nbs/model/05_vit.ipynb #d80ac186
 class ViT(nn.Module):
     "A masked autoencoder for windows of `n_bands` bands."
 
@@ -29,9 +30,9 @@ class ViT(nn.Module):
         super().__init__()
         assert s.window_px and s.patch_px, "the window's size is settled before a model is built"
         side, n_values = s.window_px // s.patch_px, s.patch_px**2 * n_bands
-        self.embed = nn.Linear(n_values, s.image_width)
+        self.embed = Linear(n_values, s.image_width)
         self.encoder, self.norm = Transformer(s.image_width, s.image_depth), nn.LayerNorm(s.image_width)
-        self.narrow = nn.Linear(s.image_width, s.decoder_width)
+        self.narrow = Linear(s.image_width, s.decoder_width)
         self.mask_token = nn.Parameter(0.02 * torch.randn(s.decoder_width))
         self.decoder, self.head = Transformer(s.decoder_width, s.decoder_depth), NormLinear(s.decoder_width, n_values)
         self.errors = PatchErrors(n_bands, s.cosine_weight * is_unit_vector)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Source', 'Draw', 'valid_positions', 'sample_pixels', 'CropSource', 'WindowSource']
 
-# %% ../../nbs/training/02_draws.ipynb #4280d2c2
+# %% ../../nbs/training/02_draws.ipynb #decce702
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,6 @@ import torch
 from ..data.batches import Ground
 from ..data.crops import Cropper, ImageBatch
 from ..data.masks import Masks, draw_patch_masks
-from ..data.scaling import BandScaler
 from ..data.scene import Array, Raster
 from ..data.windows import chances, draw_polygons
 from ..model.packing import upload

@@ -22,7 +22,7 @@ from ..model.attention import Merge, NormLinear
 from ..model.losses import PatchErrors
 from ..model.settings import Settings
 
-# %% ../../nbs/training/01_machine.ipynb #298d9be7
+# %% ../../nbs/training/01_machine.ipynb #52e7025e
 def choose_device(name: str = "auto") -> torch.device:
     "The device to use. Under `torchrun`, each process takes its own GPU."
     try:
@@ -36,7 +36,10 @@ def choose_device(name: str = "auto") -> torch.device:
 
 
 def autocast(s: Settings, device: torch.device) -> torch.autocast:
-    is_native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type == "cuda":
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() and s.table_width >= 128
     return torch.autocast(device.type, torch.bfloat16, is_native if s.mixed_precision is None else s.mixed_precision)
 
 
@@ -48,9 +51,8 @@ def compile_layers(module: nn.Module, s: Settings, device: torch.device) -> bool
         is_possible &= bool(find_spec("triton")) and torch.cuda.get_device_capability(device) >= (8, 0)
     if not (is_possible and (device.type == "cuda" if s.compile is None else s.compile)):
         return False
-    torch.compiler.config.recompile_limit = max(
-        torch.compiler.config.recompile_limit, 128
-    )  # one graph per width and mode
+    config = torch.compiler.config
+    config.recompile_limit = max(config.recompile_limit, 128)  # one graph per width and mode
     for layer in module.modules():
         if isinstance(layer, Merge | NormLinear | PatchErrors):
             layer.compile()

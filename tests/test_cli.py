@@ -1,0 +1,92 @@
+"""From files to embeddings through the command line, and what each common mistake is told."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+from reading_files import boxes, noise, write_raster
+
+from geovista import GeoViSTA, Scene
+from geovista.cli import main
+
+DATA = "--raster raster.tif --polygons tracts.gpkg --table table.csv --id code"
+QUICK = "--preset tiny --steps 4"
+CODES = [f"{state:02d}{number:03d}" for number in range(12) for state in (9, 1, 53)]  # not in order
+
+
+@pytest.fixture(autouse=True)
+def tracts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_raster(tmp_path / "raster.tif", noise(3, 24, 24))
+    shapes = boxes(*[(x, y, x + 4, y + 4) for x in range(0, 24, 4) for y in range(0, 24, 4)]).geometry
+    frame = gpd.GeoDataFrame({"code": CODES}, geometry=shapes.values)
+    frame.to_file("tracts.gpkg")
+    pd.DataFrame(noise(36, 3), pd.Index(CODES, name="code"), ["income", "age", "rent"]).to_csv("table.csv")
+    return frame
+
+
+def geovista(line):
+    return main(line.split())
+
+
+def test_fit_and_embed_give_what_python_gives():
+    assert geovista(f"fit {DATA} {QUICK} --holdout 53 --out run") == 0
+    scene = Scene.read("raster.tif", "tracts.gpkg", "table.csv", id="code")
+    expected = GeoViSTA("tiny").fit(scene, steps=4, holdout="53").transform(scene)
+    readers = {"parquet": pd.read_parquet, "csv": lambda p: pd.read_csv(p, dtype={"code": str}), "gpkg": gpd.read_file}
+    for suffix, read in readers.items():
+        assert geovista(f"embed run {DATA if suffix == 'csv' else ''} --out vectors.{suffix}") == 0
+        written = read(f"vectors.{suffix}")
+        assert written.code.tolist() == CODES
+        np.testing.assert_allclose(written[expected.columns], expected, atol=1e-5)
+
+
+def test_a_pretrained_vit_is_used_and_stays_frozen(tmp_path):
+    write_raster(tmp_path / "later.tif", noise(3, 24, 24, seed=1))
+    assert geovista(f"pretrain --raster raster.tif --validate later.tif {QUICK} --set window_px=16 --out vit") == 0
+    for steps in 0, 4:
+        assert geovista(f"fit {DATA} --preset tiny --steps {steps} --vit vit --out run{steps}") == 0
+    before, after = (GeoViSTA.load(f"run{steps}").run.joint.state_dict() for steps in (0, 4))
+    assert {name.split(".")[0] for name in before if not before[name].equal(after[name])} >= {"tabt", "cross"}
+    assert all(before[name].equal(after[name]) for name in before if name.startswith("vit."))
+
+
+@pytest.mark.parametrize(
+    "change, said",
+    [
+        ("--raster lost.tif", "lost.tif"),
+        ("--polygons lost.gpkg", "lost.gpkg"),
+        ("--table lost.csv", "lost.csv"),
+        ("--id fips", "'fips'"),
+        ("--polygons twice.gpkg", "09000"),
+        ("--polygons bare.parquet", "CRS"),
+        ("--polygons far.gpkg", "overlap"),
+        ("--holdout 77", "No id starts with '77'"),
+        ("--set widht=3", "did you mean"),
+        ("--set row_mask_ratio=2", "between 0 and 1"),
+        ("--preset huge", "no preset 'huge'"),
+        ("--vit nowhere", "not a geovista vit"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_no_run(tracts, tmp_path, capsys, change, said):
+    pd.concat([tracts, tracts[:1]]).to_file("twice.gpkg")
+    tracts.set_crs(None, allow_override=True).to_parquet("bare.parquet")
+    tracts.set_geometry(tracts.translate(900_000, 0)).to_file("far.gpkg")
+    data = DATA.removeprefix("--raster raster.tif") if "--raster" in change else DATA
+    assert geovista(f"fit {data} {QUICK} --out run {change}") == 1
+    (message,) = [line for line in capsys.readouterr().err.splitlines() if not line.startswith(("Scene(", "- "))]
+    assert message.startswith("geovista: ") and said in message
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_run_is_never_overwritten_unasked(tmp_path, capsys):
+    fit, weights = f"fit {DATA} {QUICK} --out run", tmp_path / "run/weights.safetensors"
+    assert geovista(fit) == 0
+    first = weights.read_bytes()
+    assert geovista(f"{fit} --seed 1") == geovista(f"{fit} --seed 1 --resume") == 1
+    assert geovista(f"{fit} --overwrite --holdout 77") == 1
+    assert weights.read_bytes() == first
+    assert geovista(f"{fit} --seed 1 --overwrite") == 0
+    assert weights.read_bytes() != first
+    assert geovista(f"fit {DATA} {QUICK} --out . --overwrite") == 1
+    assert "is not a geovista run" in capsys.readouterr().err
