@@ -113,7 +113,7 @@ def make_task(
         _check_split(name, possible)
     return Task(units, joined, {name: possible[name] for name in splits}, km, notes)
 
-# %% ../../nbs/evaluation/05_probe.ipynb #e43cb9fa
+# %% ../../nbs/evaluation/05_probe.ipynb #58b857d8
 Learner = Callable[[Array, Array, Array, Array], Array]
 
 
@@ -122,12 +122,12 @@ def ridge(x: Array, y: Array, groups: Array, x_test: Array) -> Array:
     return fit_ridge(x, y, groups).predict(x_test)
 
 
-def known_together(y: Array) -> list[tuple[Array, list[int]]]:
+def known_together(y: Array) -> list[tuple[Array, Array]]:
     "Each set of outcomes that is known for the same units, after those units."
     sets: dict[bytes, list[int]] = {}
     for j, column in enumerate(y.T):
         sets.setdefault(np.isnan(column).tobytes(), []).append(j)
-    return [(np.flatnonzero(~np.isnan(y[:, columns[0]])), columns) for columns in sets.values()]
+    return [(np.flatnonzero(~np.isnan(y[:, columns[0]])), np.array(columns)) for columns in sets.values()]
 
 
 def cross_predict(x: Array, y: Array, split: Folds, learner: Learner = ridge) -> Array:
