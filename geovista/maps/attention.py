@@ -50,7 +50,7 @@ def median_km(km: Array, weights: Array) -> float:
     "The distance within which half of the weight lies."
     return float(np.quantile(km, 0.5, weights=weights, method="inverted_cdf"))
 
-# %% ../../nbs/maps/07_attention.ipynb #bdbbeafb
+# %% ../../nbs/maps/07_attention.ipynb #7cc18e44
 class AttentionNumbers(WindowView):
     "The weights of one query over the keys of its window."
 
@@ -100,7 +100,9 @@ class AttentionNumbers(WindowView):
         found, query = self._found[self.direction], self.patch if self.direction == "image_from_table" else 0
         parts = {"weight": found.weights[:, query], "learned": found.learned[:, query]}
         parts["bias"] = softmax(found.bias[:, query], -1)
-        heads = {head: {name: values[head] for name, values in parts.items()} for head in range(len(parts["bias"]))}
+        heads: dict[Any, dict[str, Array]] = {
+            head: {name: values[head] for name, values in parts.items()} for head in range(len(parts["bias"]))
+        }
         if self.head == "mean":
             heads = {"mean": {name: values.mean(0) for name, values in parts.items()}}
         return heads if self.head == "all" else {self.head: heads[self.head]}, found.distance_km[query]

@@ -151,7 +151,7 @@ class EmbeddingNumbers(View):
         data.attrs["explained"] = explained.reindex(data.columns.unique(), fill_value=0.0).to_dict()
         return data
 
-# %% ../../nbs/maps/09_embeddings.ipynb #32103a4c
+# %% ../../nbs/maps/09_embeddings.ipynb #020b638f
 class EmbeddingView(EmbeddingNumbers):
     "The whole Scene. Settings: `source`, `show`, `component`, `red`, `green`, `blue`, `id` and `outcome`."
 
@@ -224,10 +224,10 @@ class EmbeddingView(EmbeddingNumbers):
         )
         title = "Observed" if self.show == "observed" else f"{self.show.capitalize()}, out of fold"
         observed, predicted = data[["observed", "predicted"]].drop_duplicates().to_numpy().T
-        axes = (Axis(label, *extent(observed, 0.002)) for label in ["observed", "predicted"])
+        x, y = (Axis(label, *extent(observed, 0.002)) for label in ["observed", "predicted"])
         return [
             self._map(title, data[self.show].to_numpy(), paint),
-            agreement_chart("Out of fold", observed, predicted, *axes),
+            agreement_chart("Out of fold", observed, predicted, x, y),
         ]
 
     def click(self, target: str, position: tuple[float, float], row: int | None = None) -> None:

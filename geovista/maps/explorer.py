@@ -20,8 +20,8 @@ from .views import View
 if TYPE_CHECKING:
     from geovista.api import GeoViSTA
 
-# %% ../../nbs/maps/10_explorer.ipynb #c9a2ae89
-class Explorer(widgets.Tab):
+# %% ../../nbs/maps/10_explorer.ipynb #977ac53a
+class Explorer(widgets.Tab):  # type: ignore[misc]
     "Three views in tabs. A tab is built when it is first opened, and the chosen polygon follows from tab to tab."
 
     def __init__(self, attention: AttentionView, reconstruction: ReconstructionView, embeddings: EmbeddingView) -> None:

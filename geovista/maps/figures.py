@@ -30,7 +30,7 @@ from .colors import BLUE, INK, ORANGE, SOFT, Axis, Ramp, Ticks, extent, short
 from .polygons import rings_of
 from .sheets import Bars, Bounds, Box, Cell, Chart, Fill, Grid, Layer, Panel, Pen, Series, Sheet
 
-# %% ../../nbs/maps/03_figures.ipynb #f8d4007c
+# %% ../../nbs/maps/03_figures.ipynb #24e9d93e
 MAX_VECTORS = 1000
 RULE, PAPER = "#e3e6ec", "#eef0f4"
 PathsOf = Callable[[Array], list[Path]]
@@ -61,12 +61,13 @@ def _draw_layer(ax: Axes, layer: Layer, paths_of: PathsOf, across: float) -> Non
         return
     paths = paths_of(layer.rows)
     sizes = np.array([np.ptp(path.vertices, 0).max() if len(path) else 0 for path in paths])
+    style: dict[str, Any]
     if isinstance(layer, Fill):
         order = np.argsort(-sizes)  # small polygons lie on top
         colors = layer.paint.colors(layer.values)[order] / 255
         paths, style = [paths[i] for i in order], {"facecolor": colors, "linewidth": 0, "antialiased": False}
     elif layer.pen.halo:  # ring what is too small to see
-        ring = [Path.circle(path.vertices.mean(0), across / 100) for path in paths]
+        ring = [Path.circle(tuple(np.asarray(path.vertices).mean(0)), across / 100) for path in paths]
         paths = [ring[i] if size < across / 60 else paths[i] for i, size in enumerate(sizes)]
         style = _line_style(layer.pen)
     else:

@@ -70,7 +70,7 @@ class Packer:
             return [self._plain(item) for item in part]
         return part.item() if isinstance(part, np.generic) else part
 
-# %% ../../nbs/maps/04_pages.ipynb #e0e0c4e6
+# %% ../../nbs/maps/04_pages.ipynb #7a86867e
 def _for_page(part: Any) -> dict[str, Any]:
     "The fields of a part of a sheet, and what the page needs beside them."
     plain = {"kind": type(part).__name__} | {field.name: getattr(part, field.name) for field in fields(part)}
@@ -95,7 +95,7 @@ def pack_outlines(scene: Scene, rows: Array) -> dict[str, Any]:
     "Ids, names and rings. Points are whole steps from the one before, in units of 1/100 of a small polygon."
     rings, small_km = rings_of(scene, rows), np.sqrt(np.quantile(np.expm1(scene.shape[:, 0]), 0.05))
     unit = max(min(small_km / scene.raster.pixel_km / 100, 1 / 32), abs(rings.points).max(initial=1) / 2**28)
-    steps = np.diff(np.round(rings.points / unit).astype(np.int32), axis=0, prepend=0)
+    steps: Array = np.diff(np.round(rings.points / unit).astype(np.int32), axis=0, prepend=0)
     steps = (steps << 1) ^ (steps >> 31)  # 0, -1, 1, -2 become 0, 1, 2, 3, whose high bytes are empty
     labels = json.dumps([scene.ids[rows].astype(str).tolist(), scene.names[rows].astype(str).tolist()])
     arrays = {"rows": rows, "owners": rings.owners, "lengths": rings.lengths, "steps": steps}
@@ -135,7 +135,7 @@ def base_map(tiles: Any) -> dict[str, Any] | None:
     credit, deepest = options["attribution"], options["max_native_zoom"]
     return {"url": layer.tiles, "attribution": credit, "deepest": deepest, "subdomain": options["subdomains"][0]}
 
-# %% ../../nbs/maps/04_pages.ipynb #26e1125a
+# %% ../../nbs/maps/04_pages.ipynb #c5c0eaa8
 class Verbatim(folium.Element):
     "Text that goes into a page unchanged."
 
@@ -156,9 +156,10 @@ class SheetMap(folium.Map):
         self.default_js, self.default_css, self.glyphicons_css = [], [], ""
         parcel = Packer(scene).parcel([sheet]) if sheet else None
         self.opening = f"openBoard({self.get_name()}, {as_script(base_map(tiles))}, {as_script(parcel)});"
-        self.page: Any = self.get_root()
+        root: Any = self.get_root()
+        self.page = root
         self.page.header.add_child(Verbatim(page_head(scene)))
 
-    def render(self, **kwargs: Any) -> None:
+    def render(self, **kwargs: Any) -> Any:
         super().render(**kwargs)
         self.page.script.add_child(Verbatim(self.opening), name="opening")

@@ -33,7 +33,7 @@ from ..storage import StrPath, atomic
 if TYPE_CHECKING:
     from geovista.api import GeoViSTA
 
-# %% ../../nbs/maps/11_report.ipynb #425e7700
+# %% ../../nbs/maps/11_report.ipynb #c24dde32
 N_PLACES, MAX_PLACES, MAX_COLUMNS, MAX_OUTCOMES = 6, 24, 4, 8
 
 
@@ -43,7 +43,7 @@ def choose_places(scene: Scene, unseen_ids: Any) -> Array:
     rows = rows if len(rows) >= N_PLACES else np.arange(len(scene))
     rows = rows[np.argsort(scene.shape[rows, 0], kind="stable")]
     picks = np.unique(((np.arange(N_PLACES) + 0.5) / N_PLACES * len(rows)).astype(int))
-    return np.roll(rows[picks], -(len(picks) * 2 // 3))
+    return np.asarray(np.roll(rows[picks], -(len(picks) * 2 // 3)))
 
 # %% ../../nbs/maps/11_report.ipynb #fae5f1ff
 Menu = dict[str, dict[str, Any]]

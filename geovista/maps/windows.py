@@ -21,7 +21,7 @@ from .views import View
 if TYPE_CHECKING:
     from geovista.api import GeoViSTA
 
-# %% ../../nbs/maps/06_windows.ipynb #bd9c628e
+# %% ../../nbs/maps/06_windows.ipynb #8f90faad
 class Footprint:
     "Where a window and its patches lie, as positions."
 
@@ -41,7 +41,7 @@ class Footprint:
 
     @property
     def patch_centres(self) -> Array:
-        return np.array([self.patch_bounds(patch)[:2] for patch in range(self.side**2)]) + self.patch_px / 2
+        return np.array([np.add(self.patch_bounds(patch)[:2], self.patch_px / 2) for patch in range(self.side**2)])
 
     def grid(self, per_patch: Array) -> Array:
         "A value for each patch, as a square."
