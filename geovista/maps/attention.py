@@ -118,7 +118,7 @@ class AttentionNumbers(WindowView):
         where = {"distance_km": km, "lon": lon, "lat": lat}
         return pd.concat({head: pd.DataFrame(parts | where, index) for head, parts in heads.items()}, names=["head"])
 
-# %% ../../nbs/maps/07_attention.ipynb #c4263da4
+# %% ../../nbs/maps/07_attention.ipynb #895bcb75
 class AttentionView(AttentionNumbers):
     "Attention on a map. Settings: `id`, `direction`, `patch`, `head`, `part` and `is_stretched`."
 
@@ -175,10 +175,12 @@ class AttentionView(AttentionNumbers):
             if "image_from_table" in self._found:
                 self.update(patch=self.footprint.patch_at(position), direction="image_from_table")
             return
-        self.id = self.scene.ids[row_at(self.scene, position) if row is None else row]
-        if target == "place":
+        row = row_at(self.scene, position) if row is None else row
+        is_seen = row in self.window.rows  # any other polygon moves the window by itself
+        self.id = self.scene.ids[row]
+        if target == "place" and is_seen:
             self.centre()
-        elif self.direction == "image_from_table":
+        elif target == "polygon" and self.direction == "image_from_table":
             self.direction = "table_from_image"
 
     def controls(self) -> dict[str, widgets.Widget]:
