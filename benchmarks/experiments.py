@@ -31,6 +31,7 @@ from geovista.evaluation.pca import compare_components, plot_components
 from geovista.evaluation.scores import format_scores
 from geovista.evaluation.similar import score_similar
 
+ROOT = Path(__file__).resolve().parents[1]
 HOLDOUT = "53"  # Washington
 SWEEP = {"preset": "small", "settings": {"batch_size": 16, "max_rows": 64, "embed_spread": 0.8}, "steps": 200}
 MIN_SHARE_WITHIN = 0.2  # of a tract outcome's variance; the others are mostly county or state values, copied to tracts
@@ -102,7 +103,7 @@ def locality(bench):
 
 def pca(bench):
     figure = plot_components(bench.scene, compare_components(bench.scene, bench.vectors, 8), across=False)
-    figure.savefig(bench.args.out / "pca.jpg", dpi=110, pil_kwargs={"quality": 80})
+    figure.savefig(bench.args.images / "components.jpg", dpi=110, pil_kwargs={"quality": 80})
 
 
 def similar(bench):
@@ -147,11 +148,15 @@ def main():
     parser.add_argument("--embeddings", type=Path, help="RUN's .parquet from `geovista embed`, to save embedding again")
     parser.add_argument("--parts", nargs="+", choices=parts, default=[part.__name__ for part in OF_RUN])
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/geovista/experiments")
-    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "results")
+    parser.add_argument("--out", type=Path, default=ROOT / "benchmarks/results", help="the folder for the tables")
+    parser.add_argument("--images", type=Path, default=ROOT / "nbs/images", help="the folder for the PCA figure")
     args = parser.parse_args()
     if not args.run and (args.parts != ["ablation"] or not args.scene):
         parser.error("give RUN, or --scene with --parts ablation")
-    args.out.mkdir(exist_ok=True)
+    if "GEOVISTA_BENCH_DATA" not in os.environ:
+        parser.error("set GEOVISTA_BENCH_DATA to the benchmark's folder")
+    for folder in args.out, args.images:
+        folder.mkdir(parents=True, exist_ok=True)
     bench, record = Bench(args), args.out / "runs.json"
     for name in args.parts:
         started = time.process_time()
