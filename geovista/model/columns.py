@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['Tokeniser', 'attend_columns', 'ColumnBlock', 'ColumnEncoder', 'MlpEncoder']
 
-# %% ../../nbs/model/06_columns.ipynb #d77eea9d
+# %% ../../nbs/model/06_columns.ipynb #e08b15fa
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .attention import FeedForward, Merge, NormLinear, attend_heads
-from .products import Linear
+from .products import Linear, in_round_rows, rounded_up
 from .settings import Settings
 
 # %% ../../nbs/model/06_columns.ipynb #4debc08f
@@ -27,22 +27,20 @@ class Tokeniser(nn.Module):
         with torch.autocast("cpu", enabled=False):  # too small a product to gain from bfloat16
             return torch.bmm(amounts.transpose(0, 1), self.vectors).transpose(0, 1).contiguous()
 
-# %% ../../nbs/model/06_columns.ipynb #35309dc4
+# %% ../../nbs/model/06_columns.ipynb #6c32d8ee
 def attend_columns(qkv: Tensor, n_heads: int) -> Tensor:
     "`(rows, columns, 3 * width)` to `(rows, columns, width)`."
     n_columns, qkv = qkv.shape[1], qkv.unflatten(-1, (3, n_heads, -1))
     if not qkv.is_cpu or n_columns > 256:  # the fused kernel stores no weights, which matters in a wide table
         q, k, v = (part.transpose(1, 2) for part in qkv.unbind(2))
         return attend_heads(q, k, v).transpose(1, 2).flatten(2)
-    found = []
-    for rows in qkv.split(max(1, 2**19 // (n_heads * n_columns**2))):
-        q, k, v = F.pad(rows.permute(2, 0, 3, 4, 1), (0, -n_columns % 16)).flatten(1, 2)
-        logits = (q * q.shape[1] ** -0.5).mT @ k
-        logits.detach()[..., n_columns:] = -torch.inf
-        found.append((v @ logits.softmax(-1).mT)[..., :n_columns].mT.unflatten(0, (len(rows), n_heads)).transpose(1, 2))
-    return torch.cat(found).flatten(2)
+    q, k, v = F.pad(qkv.permute(2, 0, 3, 4, 1), (0, -n_columns % 16)).flatten(1, 2)
+    logits = (q * q.shape[1] ** -0.5).mT @ k
+    logits.detach()[..., n_columns:] = -torch.inf
+    found: Tensor = (logits.softmax(-1) @ v.mT).unflatten(0, (len(qkv), n_heads))
+    return found[:, :, :n_columns].transpose(1, 2).flatten(2)
 
-# %% ../../nbs/model/06_columns.ipynb #6b84c25a
+# %% ../../nbs/model/06_columns.ipynb #93d94625
 class ColumnBlock(nn.Module):
     "A transformer block over the columns of each row."
 
@@ -63,9 +61,18 @@ class ColumnEncoder(nn.Module):
         self.tokenise = Tokeniser(n_columns, s.column_width)
         self.blocks = nn.Sequential(*(ColumnBlock(s.column_width, s.column_heads) for _ in range(s.column_depth)))
         self.reduce = Linear(n_columns * s.column_width, s.table_width)
+        self.cache_rows = rounded_up(1 + 2**20 // (s.column_heads * n_columns**2))
+
+    def _joined(self, table: Tensor) -> Tensor:
+        joined: Tensor = self.blocks(self.tokenise(table)).flatten(1)
+        return joined
 
     def forward(self, table: Tensor) -> Tensor:
-        rows: Tensor = self.reduce(self.blocks(self.tokenise(table)).flatten(1))
+        if table.is_cpu:
+            joined = torch.cat([in_round_rows(self._joined, part) for part in table.split(self.cache_rows)])
+        else:
+            joined = self._joined(table)
+        rows: Tensor = self.reduce(joined)
         return rows
 
 
@@ -85,10 +92,10 @@ class MlpEncoder(nn.Module):
         rows: Tensor = self.blocks(self._embedded(table, *extra))
         return rows
 
-    def activations(self, table: Tensor, *extra: Tensor) -> list[Tensor]:
-        "The hidden units of each block."
+    def activations(self, table: Tensor, *extra: Tensor) -> tuple[Tensor, list[Tensor]]:
+        "The token, and the hidden units of each block."
         rows, hidden = self._embedded(table, *extra), []
         for block in self.blocks:
             hidden.append(F.gelu(block.get_submodule("expand")(rows)))
             rows = rows + block.get_submodule("contract")(hidden[-1])
-        return hidden
+        return rows, hidden

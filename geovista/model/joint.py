@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Encoder', 'Joint']
 
-# %% ../../nbs/model/09_joint.ipynb #c9a4435b
+# %% ../../nbs/model/09_joint.ipynb #b2df7d72
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from ..data.batches import Batch
 from ..data.crops import ImageBatch
 from ..data.scene import Array
+from .attention import NormLinear
 from .blend import Blend
 from .columns import MlpEncoder
 from .cross import CrossAttention
@@ -47,22 +48,19 @@ class Encoder(nn.Module):
         table, image = self.cross(table, image, is_row_wanted, is_image_wanted[image.window])
         return table.values, image.values
 
-# %% ../../nbs/model/09_joint.ipynb #2a6fa228
+# %% ../../nbs/model/09_joint.ipynb #ed31271d
 class Joint(Encoder):
-    "GeoViSTA. It returns the summed image, table and region errors of a batch."
+    "GeoViSTA. It returns the summed image, table and pair errors of a batch."
 
     def __init__(self, s: Settings, vit: ViT, n_columns: int, n_bands: int, window_km: float) -> None:
         n_cells = n_columns + n_bands * s.raster_columns
         super().__init__(s, vit, n_cells, window_km)
         self.has_early_mask_tokens, self.errors = s.early_mask_tokens, PatchErrors(n_bands)
+        self.own_head = NormLinear(s.table_width, n_cells) if s.cell_mask_ratio and s.region_pairs else None
         self.region = RegionEncoder(s, n_cells) if s.region_pairs else None
         with torch.no_grad():
-            empty = (
-                torch.empty(0, n_cells),
-                torch.empty(0, n_cells * len(s.context_cells)),
-                torch.empty(0, s.table_width),
-            )
-            parts, shares = zip(*self.parts(*empty), strict=True)
+            widths = n_cells, n_cells * len(s.context_cells), s.table_width
+            parts, shares = zip(*self.parts(*(torch.empty(0, width) for width in widths)), strict=True)
         self.blend = Blend([p.shape[1] for p in parts], list(shares), s.embedding_width) if s.embedding_width else None
 
     def _predict(self, batch: Batch, is_row_wanted: Array | None, is_image_wanted: Array) -> tuple[Tensor, Tensor]:
@@ -70,18 +68,28 @@ class Joint(Encoder):
         is_encoded = ~batch.masks.is_row_masked | self.has_early_mask_tokens
         visible = batch.cells.masked_fill(upload(batch.masks.is_cell_masked, batch.cells.device), torch.nan)
         rows = self.tabt.row_encoder(select(visible, is_encoded))
+        rows = rows.detach() if self.own_head else rows
         table, image = self.fuse(rows, batch.places.select(is_encoded), batch.images, None, is_image_wanted)
         return self.tabt.decode(table, is_encoded, batch.places, is_row_wanted), image
 
-    def forward(self, batch: Batch, neighbours: tuple[Tensor, Tensor] | None = None) -> Tensor:
+    def _pair_error(self, cells: Tensor, is_hidden: Tensor, context: Tensor) -> Tensor:
+        "For `(groups, 2, pairs, ...)`: each group's region loss, and its mean error on hidden cells, summed."
+        assert self.region
+        visible, target = cells.masked_fill(is_hidden, torch.nan), cells.where(is_hidden, torch.nan)
+        error: Tensor = self.region(visible, context)
+        if self.own_head:
+            for guess, truth in zip(self.own_head(self.tabt.row_encoder(visible)), target, strict=True):
+                error = error + absolute_error(guess, truth) / truth.isfinite().sum().clamp(min=1)
+        return error
+
+    def forward(self, batch: Batch, pairs: tuple[Tensor, ...] = ()) -> Tensor:
         is_scored, is_hidden = batch.masks.is_image_scored, batch.masks.is_cell_masked
         cells, image = self._predict(batch, has_hidden := np.any(is_hidden, axis=1), is_scored)
         target = select(batch.cells.where(upload(is_hidden, cells.device), torch.nan), has_hidden)
         table_error = absolute_error(cells, target)
         zero = torch.zeros_like(table_error)
         image_error = self.vit.error(image, batch.images.select(is_scored), self.errors) if is_scored.any() else zero
-        region_error = self.region(*neighbours) if self.region and neighbours else zero
-        return torch.stack([image_error, table_error, region_error])
+        return torch.stack([image_error, table_error, self._pair_error(*pairs) if pairs else zero])
 
     def predict_cells(self, batch: Batch, is_row_wanted: Array) -> Tensor:
         return self._predict(batch, is_row_wanted, np.zeros(len(batch.images), bool))[0]
@@ -96,9 +104,9 @@ class Joint(Encoder):
         "What a `Blend` is made of, each with its share of the variance."
         parts = [(tokens, 0.5), (cells.nan_to_num(), 1.0), (context, 0.2)]
         if isinstance(mlp := self.tabt.row_encoder, MlpEncoder):
-            parts += [(hidden, 0.5 / len(mlp.blocks)) for hidden in mlp.activations(cells)]
+            own, layers = mlp.activations(cells)
+            parts += [(own, 0.5), *((hidden, 0.5 / len(layers)) for hidden in layers)]
         if self.region:
-            parts += [
-                (hidden, 0.3 / len(self.region.mlp.blocks)) for hidden in self.region.mlp.activations(cells, context)
-            ]
+            _, layers = self.region.mlp.activations(cells, context)
+            parts += [(hidden, 0.3 / len(layers)) for hidden in layers]
         return parts

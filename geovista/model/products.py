@@ -5,8 +5,9 @@ r"""Get all that a CPU can give for $y = xW^\top + b$, where most of the model's
 # %% auto #0
 __all__ = ['rounded_up', 'is_cpu_bfloat16', 'in_round_rows', 'linear', 'Linear']
 
-# %% ../../nbs/model/01_products.ipynb #7b40d107
+# %% ../../nbs/model/01_products.ipynb #25a745ac
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -18,7 +19,7 @@ def rounded_up(n_rows: int) -> int:
     step = max(32, 1 << n_rows.bit_length() >> 3)
     return -(-n_rows // step) * step
 
-# %% ../../nbs/model/01_products.ipynb #b2fa457b
+# %% ../../nbs/model/01_products.ipynb #0ff5ad28
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
@@ -40,13 +41,13 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     if not x.is_cpu or torch.compiler.is_compiling():
         return F.linear(x, weight, bias)
     if is_cpu_bfloat16(x):
-        rows = x.flatten(0, -2).bfloat16()
-        return torch.unflatten(in_round_rows(lambda rows: F.linear(rows, weight, bias), rows), 0, x.shape[:-1])
+        product = partial(F.linear, weight=weight, bias=bias)
+        return in_round_rows(product, x.bfloat16()) if x.ndim == 2 else product(x)  # else the caller has rounded
     needs_gradient = torch.is_grad_enabled() and (x.requires_grad or weight.requires_grad)
     if needs_gradient or not _HAS_ONEDNN or x.dtype != torch.float32 or x.numel() * len(weight) < 2**24:
         return F.linear(x, weight, bias)
-    product = torch.ops.mkldnn._linear_pointwise  # what torch.compile calls for inference on a CPU
-    y = in_round_rows(lambda rows: product(rows, weight, bias, "none", [], ""), x.flatten(0, -2))
+    onednn = torch.ops.mkldnn._linear_pointwise  # what torch.compile calls for inference on a CPU
+    y = in_round_rows(lambda rows: onednn(rows, weight, bias, "none", [], ""), x.flatten(0, -2))
     return torch.unflatten(y, 0, x.shape[:-1])
 
 

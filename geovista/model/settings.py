@@ -11,7 +11,7 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, get_args, get_origin
 
-# %% ../../nbs/model/00_settings.ipynb #8ca6aad7
+# %% ../../nbs/model/00_settings.ipynb #d85eadb2
 @dataclass(frozen=True)
 class Settings:
     "Everything that defines a model and how it is trained."
@@ -39,7 +39,7 @@ class Settings:
     early_mask_tokens: bool = False  # hidden rows enter before row attention, not at the decoder
     raster_columns: bool = False  # each polygon's raster means join its row
     context_cells: tuple[float, ...] = ()  # sides, in windows, of the grids that summarise the surroundings
-    region_pairs: int = 0  # pairs of neighbours that the region encoder matches at once; 0: no region encoder
+    region_pairs: int = 0  # pairs of neighbours for the region and row encoders to learn from; 0: none
     embedding_width: int | None = None  # blend several layers into at most this many dimensions; None: the last token
     # Geography and cross-attention; pairs are (table from image, image from table)
     encodings: bool = True
@@ -135,7 +135,7 @@ def n_heads_for(width: int) -> int:
     "Heads of 64 dimensions in a wide transformer, as in ViT-L, and of 32 in a narrow one."
     return max(1, width // (64 if width > 512 else 32))
 
-# %% ../../nbs/model/00_settings.ipynb #063b47ef
+# %% ../../nbs/model/00_settings.ipynb #82de1e9b
 _SMALL = dict[str, Any](
     window_px=64, embed_max_rows=256, embed_spread=0.5,
     image_width=128, image_depth=3, decoder_width=128, decoder_depth=1,
@@ -144,11 +144,11 @@ _SMALL = dict[str, Any](
     batch_size=32, learning_rate=1e-3, joint_steps=None,
 )  # fmt: skip
 _DEFAULT = _SMALL | dict[str, Any](
-    window_px=None, patch_px=None, bias_zero_km=None, bias_scale_km=None, polygon_share=0.25, max_rows=64,
+    window_px=None, patch_px=None, bias_zero_km=None, bias_scale_km=None, polygon_share=0.5, max_rows=64,
     embed_max_rows=64, column_attention=False, column_depth=2, table_width=256, row_depth=1, early_mask_tokens=True,
     raster_columns=True, context_cells=(1, 3), region_pairs=128, embedding_width=1024,
     row_mask_ratio=0.25, cell_mask_ratio=0.3,
-    image_loss_share=0.25, pretrain_share=0.1, seed=0,
+    image_loss_share=0.25, pretrain_share=0.1, learning_rate=2e-3, weight_decay=0.1, seed=0,
 )  # fmt: skip
 _TINY = _DEFAULT | dict[str, Any](
     image_width=32, image_depth=1, decoder_width=32, table_width=32, column_depth=1, cross_heads=(4, 2),

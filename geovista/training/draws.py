@@ -23,12 +23,12 @@ from ..data.windows import chances, draw_polygons
 from ..model.packing import upload
 from ..model.settings import Settings
 
-# %% ../../nbs/training/02_draws.ipynb #40c1e342
+# %% ../../nbs/training/02_draws.ipynb #e41c585c
 @dataclass(frozen=True)
 class Draw:
     "One step's batch."
 
-    counts: Array  # what the summed image, table and region errors of the whole batch are divided by
+    counts: Array  # what the summed image, table and pair errors of the whole batch are divided by
     cut: Callable[[slice], tuple[Any, ...]]  # the model's arguments for some of the windows
 
 
@@ -99,7 +99,7 @@ class CropSource:
 
         return Draw(np.array([n, 0, 0]), cut)
 
-# %% ../../nbs/training/02_draws.ipynb #554e6a92
+# %% ../../nbs/training/02_draws.ipynb #ab4281e4
 class WindowSource:
     "Draws masked windows around the polygons of a `Ground`."
 
@@ -109,15 +109,14 @@ class WindowSource:
     def centres(self, n: int, rng: np.random.Generator) -> Array:
         return self.ground.scene.position[draw_polygons(self.chances, n, rng)]
 
-    def neighbours(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        "The cells, some hidden, and the context `(2, pairs, ...)` of polygons and of a random neighbour of each."
+    def neighbours(self, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        "The cells, which to hide, and the context `(2, pairs, ...)` of polygons and of a random neighbour of each."
         n = self.settings.region_pairs
         windows = self.ground.find(self.centres(n, rng))
         first = np.searchsorted(windows.window, np.arange(n + 1))
         rows = windows.rows[np.r_[first[:-1], rng.integers(first[:-1], first[1:])]]
-        cells = self.ground.cells[rows]
-        cells[rng.random(cells.shape) < self.settings.cell_mask_ratio] = np.nan
-        return cells.reshape(2, n, -1), self.ground.context(rows).reshape(2, n, -1)
+        cells, context = self.ground.cells[rows].reshape(2, n, -1), self.ground.context(rows).reshape(2, n, -1)
+        return cells, rng.random(cells.shape) < self.settings.cell_mask_ratio, context
 
     def __call__(self, n: int, rng: np.random.Generator) -> Draw:
         ground, s = self.ground, self.settings

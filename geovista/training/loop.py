@@ -27,11 +27,11 @@ from .draws import Source
 from .machine import autocast, explain_memory, parts_of, rank_and_size, summed
 from .schedule import make_optimiser, rate_factor
 
-# %% ../../nbs/training/03_loop.ipynb #83e8a7ff
+# %% ../../nbs/training/03_loop.ipynb #228add02
 @dataclass(frozen=True)
 class Stage:
     name: str
-    module: nn.Module  # returns the summed image, table and region errors
+    module: nn.Module  # returns the summed image, table and pair errors
     source: Source
     validation: Source | None
     batch_size: int
@@ -43,7 +43,7 @@ class Stage:
 @dataclass
 class Progress:
     n_steps: int
-    losses: list[list[float]] = field(default_factory=list)  # image, table and region loss of each step done
+    losses: list[list[float]] = field(default_factory=list)  # image, table and pair loss of each step done
     validation: list[list[float]] = field(default_factory=list)  # the step, then the same three
     optimiser: dict[int, dict[str, Tensor]] = field(default_factory=dict)  # AdamW's moments, while unfinished
 

@@ -27,7 +27,7 @@ from .loop import Progress
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/training/04_runs.ipynb #ff9ac5aa
+# %% ../../nbs/training/04_runs.ipynb #b4388f0d
 RUN_FORMAT = 1
 CHECKPOINT, WEIGHTS = "checkpoint.safetensors", "weights.safetensors"
 
@@ -88,8 +88,8 @@ class Run:
             for steps in np.array_split(np.arange(len(losses)), min(len(losses), 200)) if len(losses) else []:
                 points.append((stage, steps[-1] + 1, "train", *losses[steps].mean(0)))
             points += [(stage, int(step), "validation", *three) for step, *three in progress.validation]
-        frame = pd.DataFrame(points, columns=["stage", "step", "split", "image_loss", "table_loss", "region_loss"])
-        frame.insert(3, "loss", frame.image_loss + self.settings.table_weight * frame.table_loss + frame.region_loss)
+        frame = pd.DataFrame(points, columns=["stage", "step", "split", "image_loss", "table_loss", "pair_loss"])
+        frame.insert(3, "loss", frame.image_loss + self.settings.table_weight * frame.table_loss + frame.pair_loss)
         return frame
 
 # %% ../../nbs/training/04_runs.ipynb #736e08fe
