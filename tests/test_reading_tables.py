@@ -39,6 +39,7 @@ AS_SAVED = {
     "header again": HEADER + ROWS[0] + HEADER + "".join(ROWS[1:]),
     "empty rows and columns": "".join(f",{line},,\n,,,,,,\n" for line in CLEAN.splitlines()),
     "total and footnotes": CLEAN + "Total,17220.5,,\n\nSource: a survey\n# made up\n",
+    "footnote with commas": CLEAN + "Source: Census Bureau, 2020 ACS, table B19013\n",
     "stray spaces and case": CLEAN.replace(",", " , ").replace("id", "ID").replace("clay", "Clay", 1),
     "odd letters": CLEAN.replace("clay", "\uff43lay", 1).replace("loam", "loam.", 1),
     "index column": "," + HEADER + "".join(f"{i},{row}" for i, row in enumerate(ROWS)),
@@ -162,6 +163,21 @@ def test_codes_for_missing_are_counted_and_can_be_kept(read):
     assert read(coded, keep_codes=True).table[1, 1] == -999
     assert_clean(read(CLEAN.replace(",,", ",-7,"), missing=["-7"]))
     assert np.isnan(read_table(pd.DataFrame({"rate": np.float32([1, -999.9, 8])}), missing=[8])["rate"][1:]).all()
+
+
+def test_a_footnote_makes_no_category_of_small_numbers_or_of_yes_and_no(read):
+    scene = read("id,rooms,coastal\n01,1,yes\n02,2,no\n03,1,no\n04,2,no\nSource: Census Bureau, 2020 ACS, table 4\n")
+    assert scene.columns == ["rooms", "coastal"]
+    assert_array_equal(scene.table.T, [[1, 2, 1, 2], [1, 0, 0, 0]])
+
+
+def test_na_is_a_level_among_codes_and_is_reported_among_words(read):
+    text = "id,continent,soil\n01,EU,clay\n02,NA,NA\n03,NA,clay\n04,EU,clay\n"
+    scene = read(text)
+    assert scene.columns == ["continent=eu", "continent=na", "soil=clay"]
+    assert_array_equal(scene.table.T[1:], [[0, 1, 1, 0], [1, np.nan, 1, 1]])
+    assert noted(scene, "Kept 'NA' as a code in 'continent'") and noted(scene, "1 cell of 'soil' as missing: 'NA'")
+    assert read(text, missing=["NA"]).columns == ["continent=eu", "soil=clay"]
 
 
 def test_names_ids_and_coordinates_are_not_features():

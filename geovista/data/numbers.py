@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['BLANK_WORDS', 'MISSING_WORDS', 'TRUTH_WORDS', 'MISSING_CODES', 'is_number', 'parse_numbers', 'codes_in']
 
-# %% ../../nbs/data/06_numbers.ipynb #5efa00d9
+# %% ../../nbs/data/06_numbers.ipynb #64726544
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .ids import TEXT, examples, fold
+from .ids import TEXT, counted, examples, fold
 from .scene import Array
 
 # %% ../../nbs/data/06_numbers.ipynb #cd3dca4f
@@ -98,19 +98,43 @@ def _plain_decimals(text: pd.Series) -> pd.Series | None:
     except ValueError:
         return None
 
-# %% ../../nbs/data/06_numbers.ipynb #a5a419ca
+# %% ../../nbs/data/06_numbers.ipynb #a210ea7d
+def _strays(bare: pd.Series, is_spare: Array | bool) -> pd.Series:
+    "The cells of spare rows that spoil a column of mostly numbers, or of mostly yes and no."
+    if not np.any(is_spare) or _fits(bare, "."):
+        return pd.Series(False, bare.index)
+    is_value = max(is_number(bare), bare.str.lower().isin(TRUTH_WORDS), key=np.count_nonzero)
+    return bare.notna() & ~is_value & is_spare & (2 * is_value.sum() >= bare.count())
+
+
+def _as_words(name: str, text: pd.Series, own: list[str], notes: list[str]) -> pd.Series:
+    "A column of text, less the cells that mean no value."
+    is_blank = text.str.lower().isin([*BLANK_WORDS, *own])
+    if "na" not in own and (is_na := text.isin(["NA"])).any() and text[~is_blank].str.fullmatch("[A-Z]{2}").all():
+        notes.append(f"Kept 'NA' as a code in {name!r}; list it under missing if it means no value")
+        is_blank &= ~is_na
+    _note_missing(name, text[is_blank & (text != "")], notes)
+    return text.mask(is_blank)
+
+
+def _note_missing(name: str, cells: pd.Series, notes: list[str]) -> None:
+    if len(cells):
+        notes.append(f"Took {counted(len(cells), 'cell')} of {name!r} as missing: {examples(cells.unique())}")
+
+# %% ../../nbs/data/06_numbers.ipynb #ff0ade01
 def parse_numbers(
     frame: pd.DataFrame,  # columns of text
     decimal: str | None = None,
     missing: Iterable[Any] = (),  # more words that mean "no value"
     separator: str | None = None,  # of the text file that the cells come from
     notes: list[str] | None = None,
+    is_spare: Array | bool = False,  # by row: whether any word among numbers is taken as missing
 ) -> pd.DataFrame:
     "Floats for each column that holds only numbers, or only yes and no; trimmed text for the others."
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal is {decimal!r}; it must be '.' or ','")
     own, columns, numeric, words = [fold(word) for word in missing], {}, {}, dict[str, None]()
-    settled = set[str]()
+    settled, notes = set[str](), [] if notes is None else notes
     for name in frame:
         text = frame[name].astype(TEXT).str.strip()
         if decimal != "," and not own and (plain := _plain_decimals(text)) is not None:
@@ -118,24 +142,27 @@ def parse_numbers(
             settled.add(".")
             continue
         lower = text.str.lower()
-        columns[name] = text.mask(lower.isin([*BLANK_WORDS, *own]))
         is_word = lower.isin([*MISSING_WORDS, *own])
         bare = _bare(text.mask(is_word))
+        bare = bare.mask(is_stray := _strays(bare, is_spare))
+        is_code = bare.str.fullmatch("0[0-9]+").any()  # leading zeros make a code, not a quantity
         if bare.count() and lower[bare.notna()].isin(TRUTH_WORDS).all():
             columns[name] = lower.map(TRUTH_WORDS).astype("float64")
-        elif not bare.str.fullmatch("0[0-9]+").any():  # leading zeros make a code, not a quantity
-            if marks := [mark for mark in decimal or ".," if _fits(bare, mark)]:
-                numeric[name] = bare, marks
-                words |= dict.fromkeys(filter(None, text[is_word].unique()))
-            elif decimal and _fits(bare, ".,".replace(decimal, "")):
-                raise ValueError(f"The numbers in column {name!r} do not use {decimal!r} as their decimal mark")
+        elif not is_code and (marks := [mark for mark in decimal or ".," if _fits(bare, mark)]):
+            numeric[name] = bare, marks
+            words |= dict.fromkeys(filter(None, text[is_word].unique()))
+        elif not is_code and decimal and _fits(bare, ".,".replace(decimal, "")):
+            raise ValueError(f"The numbers in column {name!r} do not use {decimal!r} as their decimal mark")
+        else:
+            columns[name] = _as_words(name, text, own, notes)
+            continue
+        _note_missing(name, text[is_stray], notes)
     settled |= {marks[0] for _, marks in numeric.values() if len(marks) == 1}
     for name, (bare, marks) in numeric.items():
         columns[name] = _convert(bare, _decimal_mark(name, bare, marks, settled, separator))
-    if notes is not None:
-        notes += ["Read ',' as the decimal mark"] * ("," in settled)
-        notes += [f"Read these words among numbers as missing: {examples(words, 8)}"] * bool(words)
-    return pd.DataFrame(columns, frame.index)
+    notes += ["Read ',' as the decimal mark"] * ("," in settled)
+    notes += [f"Read these words among numbers as missing: {examples(words, 8)}"] * bool(words)
+    return pd.DataFrame({name: columns[name] for name in frame}, frame.index)
 
 # %% ../../nbs/data/06_numbers.ipynb #8abca23f
 MISSING_CODES = [

@@ -173,7 +173,7 @@ def _ground(
         "wkb_stop": np.cumsum([len(outline) for outline in wkb]),
     }
 
-# %% ../../nbs/data/08_read.ipynb #7f7e14aa
+# %% ../../nbs/data/08_read.ipynb #fcfe1721
 def read_scene(
     raster: Any,  # a file, a folder of tiles, or a list of tiles and layers
     polygons: Any,  # a file or a GeoDataFrame
@@ -205,7 +205,8 @@ def read_scene(
     notes.insert(0, f"Read {counted(len(frame), 'polygon')} in {frame.crs.name}")
     own, key = frame.drop(columns=frame.active_geometry_name), id if table is None else table_id or id
     cells = dict[str, Any](sheet=sheet, encoding=encoding, decimal=decimal, missing=missing, keep_codes=keep_codes)
-    joined, rows = _join(frame[id], read_table(own if table is None else table, key, notes=notes, **cells), key, notes)
+    cells |= {"notes": notes, "used_ids": None if table is None else frame[id]}
+    joined, rows = _join(frame[id], read_table(own if table is None else table, key, **cells), key, notes)
     values, names, categories = features_of(joined, key, columns, exclude, notes)
     values = np.vstack([values, np.full_like(values[:1], np.nan)])[rows]
     if (is_empty := np.isnan(values).all(0)).any():
