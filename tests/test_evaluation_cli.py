@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -83,6 +84,26 @@ def test_ablate_resumes_without_training_again():
     assert table.variant.tolist() == ["reference", "no row attention"]
     run(f"{command} --plot sweep.svg")
     assert read("sweep/table.csv").equals(table) and os.stat(weights).st_mtime_ns == written
+
+
+def test_a_sweep_writes_no_formula():
+    pd.read_csv("rates.csv").rename(columns={"rate": "=1+1"}).to_csv("formula.csv", index=False)
+    run("ablate --scene run/scene --outcomes formula.csv --preset tiny --steps 1 --seeds 2 --parts e --out formulas")
+    cells = {cell for path in Path("formulas").rglob("*.csv") for cell in pd.read_csv(path).to_numpy().ravel()}
+    assert "'=1+1" in cells and "=1+1" not in cells
+
+
+@pytest.mark.parametrize("data", ["", "--scene run/scene"])
+def test_reading_options_reach_the_outcomes_and_the_lookup(data):
+    rates = pd.read_csv("rates.csv").rename(columns={"rate": "décès"})
+    rates.drop(3).to_csv("clean.csv", index=False)
+    rates.loc[3, "décès"] = -888
+    rates.to_csv("saved.csv", index=False, encoding="cp1252")
+    Path("lookup.csv").write_text(Path("people.csv").read_text() + "Source: Insée, 2020, état civil\n", "cp1252")
+    probing = f"probe {EMBEDDED} {data} --baselines --weights people"
+    run(f"{probing} --outcomes clean.csv --lookup people.csv --out a.csv")
+    run(f"{probing} --outcomes saved.csv --lookup lookup.csv --encoding cp1252 --missing -888 --out b.csv")
+    pd.testing.assert_frame_equal(read("a.csv"), read("b.csv"))
 
 
 def test_similar_lists_and_scores_peers():

@@ -135,7 +135,7 @@ def _runs(reference: Settings, n_seeds: int, parts: str) -> list[tuple[Variant, 
     runs = [(Variant("", "reference", {}, PAPER_REFERENCE_R2), seed) for seed in range(n_seeds)]
     return runs + [(variant, 0) for variant in table_4(reference) if variant.part in parts]
 
-# %% ../../nbs/evaluation/14_ablation.ipynb #f59e1e54
+# %% ../../nbs/evaluation/14_ablation.ipynb #108c18e8
 def ablate(
     scene: Scene,
     outcomes: Any,
@@ -165,7 +165,7 @@ def ablate(
     results = []
     for i, (variant, seed) in enumerate(runs):
         run = run_folder(folder, variant.name, seed)
-        if not (measured := folder / f"{run.name}-{digest[:12]}.csv").exists() or i == 0:
+        if not (measured := folder / f"{run.name}-{digest[:12]}.parquet").exists() or i == 0:
             if progress:
                 print(f"Run {i + 1} of {len(runs)}: {variant.name}, seed {seed}", file=sys.stderr)
             model = GeoViSTA(preset, **settings | variant.changes)
@@ -174,9 +174,9 @@ def ablate(
                 budget = {"steps": model.steps["joint"], "vit": run}
         if not measured.exists():
             with atomic(measured) as partial:
-                _measure(model, scene, task).to_csv(partial, index=False)
+                _measure(model, scene, task).to_parquet(partial, index=False)
         labels = {"part": variant.part, "variant": variant.name, "seed": seed, "paper_r2": variant.paper_r2}
-        results.append(pd.read_csv(measured, dtype={"of": str}).assign(**labels))
+        results.append(pd.read_parquet(measured).assign(**labels))
     result = pd.concat(results, ignore_index=True)
     result.attrs["notes"] = [*task.notes, f"Every run had {budget['steps']:,} joint steps."]
     return result

@@ -14,7 +14,7 @@ from typing import Any
 from ..arguments import add_run, add_settings
 from ..data.commands import add_data
 
-# %% ../../nbs/evaluation/15_commands.ipynb #43f2aea8
+# %% ../../nbs/evaluation/15_commands.ipynb #80a2a04c
 def _prefix_or_column(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
@@ -24,7 +24,7 @@ def add_outcomes(parser: argparse.ArgumentParser, required: bool = True) -> None
     add = parser.add_argument_group("outcomes").add_argument
     add("--outcomes", nargs="+", type=Path, required=required, metavar="FILE", help="tables, or CDC WONDER exports")
     add("--outcome-id", metavar="COLUMN", help="their id column (default: the one that names the units)")
-    add("--only", nargs="+", metavar="COLUMN", help="the outcomes to use (default: every numeric column)")
+    add("--only", nargs="+", metavar="COLUMN", help="the outcomes to use (default: numbers, but no ids or coordinates)")
     add(
         "--group",
         type=_prefix_or_column,
@@ -72,7 +72,7 @@ def add_embedded_run(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     parser.add_argument("--embeddings", type=Path, metavar="FILE", help="what `embed` wrote, to save embedding again")
 
-# %% ../../nbs/evaluation/15_commands.ipynb #7c74f399
+# %% ../../nbs/evaluation/15_commands.ipynb #3f6ab164
 def _add_probe(subparsers: Any) -> None:
     about = "score the embeddings on outcomes, beside baselines"
     parser = _command(subparsers, "probe", about, "every score and interval: .csv or .parquet", plot=True)
@@ -114,7 +114,7 @@ def _add_uses(subparsers: Any) -> None:
     similar.add_argument("-k", type=int, default=10, help="how many peers (default: 10)")
     add_outcomes(similar, required=False)
     add_run(_command(uses, "impute", "score the filling of gaps in the table", "each column's error in its own units"))
-    about = "estimate for each polygon the outcomes of larger areas"
+    about = "estimate for each polygon the outcomes of larger areas: rates or means, never counts"
     downscale = _command(uses, "downscale", about, "the estimates, or the scores")
     add_embedded_run(downscale)
     add_outcomes(downscale)

@@ -19,7 +19,7 @@ from .ridge import fit_ridge
 from .scores import score, stack_scores
 from .units import Units, as_numbers
 
-# %% ../../nbs/evaluation/12_downscaling.ipynb #2fe08b54
+# %% ../../nbs/evaluation/12_downscaling.ipynb #e20cdbee
 def local_slopes(x: Array, y: Array, km: Array, n_polygons: Array) -> Array:
     "Slopes `(columns, outcomes)` of `y` on `x`, from how each unit differs from its nearest ones."
     nearest = KDTree(km).query(km, range(2, min(len(km), 7) + 1))[1]
@@ -41,21 +41,22 @@ def _downscaled(task: Task, vectors: pd.DataFrame) -> pd.DataFrame:
 
 
 def downscale(vectors: pd.DataFrame, outcomes: Any, scene: Scene, **options: Any) -> pd.DataFrame:
-    "Each polygon's estimate of outcomes known for coarser units; NaN where its unit has none. See `join_outcomes`."
+    "Each polygon's estimate of rates or means known for coarser units; NaN if its unit has none. See `join_outcomes`."
     task = make_task(vectors, outcomes, scene, **options)
     if len(task.units.ids) == len(vectors):
         raise ValueError("These outcomes are known for each polygon already; give outcomes of larger areas")
     estimates = _downscaled(task, vectors)
-    estimates.attrs["notes"] = task.notes
+    caution = "The estimates average to their unit's value, so the outcomes must be rates or means, not counts."
+    estimates.attrs["notes"] = [*task.notes, caution]
     return estimates
 
-# %% ../../nbs/evaluation/12_downscaling.ipynb #7131fd92
+# %% ../../nbs/evaluation/12_downscaling.ipynb #e194b2ef
 def score_downscaling(
     features: dict[str, pd.DataFrame],  # by method, a row for each polygon
     outcomes: Any,  # known for the polygons themselves
     scene: Scene,
     units: Units,  # to average them to
-    **options: Any,  # `id` and `columns`, as in `join_outcomes`
+    **options: Any,  # `id`, `columns` and how to read a file, as in `join_outcomes`
 ) -> pd.DataFrame:
     "Scores, as `compare` gives them, of restoring the polygons' outcomes from their units' means."
     fine = make_task(units.polygons, outcomes, scene, **options)

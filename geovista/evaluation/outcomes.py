@@ -5,23 +5,25 @@
 # %% auto #0
 __all__ = ['MIN_UNITS', 'COPY_CORRELATION', 'LeftOutWarning', 'copied_input', 'inputs_of', 'scorable', 'join_outcomes']
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #88a28c1c
+# %% ../../nbs/evaluation/02_outcomes.ipynb #38f18ce7
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.ids import counted, examples, find_column, fold, loose_keys, match_ids
+from ..data.features import is_row_name, why_a_label
+from ..data.ids import TEXT, clean_ids, counted, examples, find_column, fold, loose_keys, match_ids
+from ..data.numbers import is_number
 from ..data.scene import Scene
-from ..data.tables import read_table
+from ..data.tables import parse_cells, read_cells
 from .units import Units, id_texts, make_units
 from ..sources.census import respell
 from ..sources.wonder import is_wonder, read_wonder
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #d381fb6f
+# %% ../../nbs/evaluation/02_outcomes.ipynb #fe95c3a3
 class LeftOutWarning(UserWarning):
     "Some of the outcomes that were given are not scored."
 
@@ -31,22 +33,30 @@ def _leave_out(note: str, notes: list[str]) -> None:
     warnings.warn(note, LeftOutWarning, stacklevel=2)
 
 
-def _read(source: Any, id: str | None, notes: list[str]) -> pd.DataFrame:
-    "A table that has its ids either in the index or in a column."
+def _read(
+    source: Any, id: str | None, sheet: str | None, encoding: str | None, notes: list[str]
+) -> tuple[pd.DataFrame, str | None]:
+    "Cells that have their ids either in the index or in a column, and a text file's separator."
     if isinstance(source, pd.Series):
-        return source.to_frame("outcome" if source.name is None else source.name)
+        return source.to_frame("outcome" if source.name is None else source.name), None
     if isinstance(source, pd.DataFrame):
-        return source
+        _require_distinct(source.columns)
+        return source, None
     if not isinstance(source, str | os.PathLike):
         raise ValueError(
             f"Give the outcomes as a file, or a DataFrame or Series with ids, not a {type(source).__name__}"
         )
     if not is_wonder(source):
-        return read_table(source, id, notes=notes)
+        return read_cells(source, id, sheet, encoding, notes)
     notes += (table := read_wonder(source)).attrs["notes"]
-    return table
+    return table, None
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #6a03c442
+
+def _require_distinct(names: pd.Index) -> None:
+    if len(repeated := names[names.duplicated()]):
+        raise ValueError(f"Two outcomes are called {repeated[0]!r}; rename one, or choose the columns to score")
+
+# %% ../../nbs/evaluation/02_outcomes.ipynb #7d79e672
 def _keys(ids: pd.Index) -> pd.Index:
     return pd.Index(loose_keys(pd.Series(ids.unique())).dropna().unique())
 
@@ -66,6 +76,30 @@ def _prefix_length(ids: pd.Index, polygons: pd.Index) -> tuple[int, int | None]:
     return best
 
 
+def _has_fractions(cells: pd.Series) -> bool:
+    return bool(loose_keys(cells.head(200)).str.fullmatch(r"-?\d*[.,]\d+").any())
+
+
+def _id_column(table: pd.DataFrame, known: pd.Index) -> Any:
+    "The column that is called as `known` is, or that names the most of `known`; None if none names half."
+    if known.name is not None and fold(known.name) in map(fold, table.columns):
+        return find_column(table.columns, known.name, "the outcomes")
+    texts = {
+        name: column.astype(TEXT).str.strip()
+        for name, column in table.items()
+        if not _has_fractions(column) or _has_fractions(known.to_series())
+    }
+    found = {name: _prefix_length(pd.Index(text), known)[0] for name, text in texts.items() if text.count()}
+    if not (fitting := [name for name in found if 2 * found[name] >= min(len(table), len(known))]):
+        return None
+    best = max(fitting, key=found.__getitem__)
+    for name in fitting:
+        is_rival = found[name] == found[best] or is_row_name(str(best))
+        if is_rival and not loose_keys(texts[name]).equals(loose_keys(texts[best])):
+            raise ValueError(f"Both {best!r} and {name!r} could hold the outcomes' ids; name the id column")
+    return best
+
+
 def _indexed(table: pd.DataFrame, id: str | None, known: pd.Index) -> pd.DataFrame:
     "`table` with its ids as the index. `known` holds the ids of the polygons or the units."
     has_index = table.index.name is not None or not pd.api.types.is_integer_dtype(table.index)
@@ -73,14 +107,8 @@ def _indexed(table: pd.DataFrame, id: str | None, known: pd.Index) -> pd.DataFra
         return table.set_index(find_column(table.columns, id, "the outcomes"))
     if has_index:
         return table
-    if known.name in table:
-        return table.set_index(known.name)
-    candidates = [
-        name for name, column in table.items() if column.dtype.kind != "f" or (column.dropna() % 1 == 0).all()
-    ]
-    found = {name: _prefix_length(pd.Index(table[name]), known)[0] for name in candidates}
-    if found and 2 * found[best := max(found, key=found.__getitem__)] >= min(len(table), len(known)):
-        return table.set_index(pd.Index(table[best].convert_dtypes())).drop(columns=best)
+    if (name := _id_column(table, known)) is not None:
+        return table.set_index(pd.Index(clean_ids(table[name]))).drop(columns=name)
     if isinstance(table.index, pd.RangeIndex) and not table.index.equals(known):
         raise ValueError(
             f"No column of the outcomes ({examples(table.columns)}) holds ids like {examples(known)}. "
@@ -110,7 +138,7 @@ def _joined(table: pd.DataFrame, units: pd.Index, notes: list[str]) -> pd.DataFr
         notes.append(f"No outcome row for {counted(len(lacking), 'unit')}: {examples(lacking)}.")
     return table.reset_index(drop=True).reindex(rows).set_axis(units)
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #ff567061
+# %% ../../nbs/evaluation/02_outcomes.ipynb #0c836fda
 MIN_UNITS, COPY_CORRELATION = 10, 0.995
 
 
@@ -147,24 +175,38 @@ def scorable(outcomes: pd.DataFrame, inputs: pd.DataFrame, notes: list[str]) -> 
     "The outcomes that a probe can fairly be scored on, as float64."
     kept, reasons = {}, []
     for name, column in outcomes.items():
-        numbers = pd.to_numeric(column, errors="coerce").astype(np.float64).where(np.isfinite)
-        if column.dtype.kind in "mM" or 2 * numbers.count() < column.count():
-            reasons.append(f"Left out {name!r}: it does not hold numbers.")
-        elif numbers.count() < MIN_UNITS or numbers.nunique() < 2:
+        if column.dtype.kind not in "biuf":
+            detail = " with one decimal mark and no leading zeros" * bool(is_number(column.dropna()).mean() >= 0.5)
+            reasons.append(f"Left out {name!r}: it does not hold numbers{detail}.")
+            continue
+        numbers = column.astype(np.float64).where(np.isfinite)
+        if numbers.count() < MIN_UNITS or numbers.nunique() < 2:
             reasons.append(f"Left out {name!r}: a probe needs values that vary, for at least {MIN_UNITS} units.")
         elif copy := copied_input(numbers, inputs):
             reasons.append(f"Left out {name!r}: it is the input {copy!r}. To score it, train without that column.")
         else:
             kept[name] = numbers
-            if len(words := column[numbers.isna() & column.notna()]):
-                notes.append(f"Took {counted(len(words), 'cell')} of {name!r} as missing: {examples(words.unique())}.")
     if not kept:
         raise ValueError(f"No outcome can be scored. {' '.join(reasons[:3])}")
     for reason in reasons:
         _leave_out(reason, notes)
     return pd.DataFrame(kept)
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #11862d60
+# %% ../../nbs/evaluation/02_outcomes.ipynb #9c45e864
+def _without_labels(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    known = {name: column.dropna() for name, column in table.items()}
+    reasons = {
+        name: f"Left out the column {name!r}, {why}. To score it, ask for it by name."
+        for name, column in known.items()
+        if (why := why_a_label(str(name), column, column.index))
+    }
+    if reasons and len(reasons) == len(known):
+        raise ValueError(f"No outcome can be scored. {' '.join([*reasons.values()][:3])}")
+    for reason in reasons.values():
+        _leave_out(reason, notes)
+    return table.drop(columns=list(reasons))
+
+
 def join_outcomes(
     polygons: pd.Index,
     outcomes: Any,  # a frame, a Series or a file, or a list of them
@@ -174,13 +216,22 @@ def join_outcomes(
     columns: Sequence[str] | None = None,  # which outcomes to keep
     group: Any = None,  # as in `make_units`; by default, whatever fits the outcomes' ids
     weights: Any = None,
+    sheet: str | None = None,  # this and the rest are as in `read_table`
+    encoding: str | None = None,
+    decimal: str | None = None,
+    missing: Iterable[Any] = (),
+    keep_codes: bool = False,
 ) -> tuple[Units, pd.DataFrame]:
     "The units, and a row of outcomes for each."
-    units, sources = (
-        make_units(polygons, group, weights),
-        outcomes if isinstance(outcomes, list | tuple) else [outcomes],
-    )
-    tables = [_indexed(_read(source, id, notes), id, units.ids.rename(polygons.name)) for source in sources]
+    units, tables = make_units(polygons, group, weights), []
+    for source in outcomes if isinstance(outcomes, list | tuple) else [outcomes]:
+        cells, separator = _read(source, id, sheet, encoding, notes)
+        cells = _indexed(cells, id, units.ids.rename(polygons.name))
+        table = parse_cells(
+            cells, None, separator, notes, True, decimal=decimal, missing=missing, keep_codes=keep_codes
+        )
+        is_one = isinstance(source, pd.Series) or (not isinstance(source, pd.DataFrame) and is_wonder(source))
+        tables.append(table if is_one or columns is not None else _without_labels(table, notes))
     if group is None and (group := _prefix_length(tables[0].index, polygons)[1]):
         units = make_units(polygons, group, weights)
     if group is not None:
@@ -191,6 +242,5 @@ def join_outcomes(
     if columns is not None:
         names = [columns] if isinstance(columns, str) else columns
         joined = joined[[find_column(joined.columns, name, "the outcomes") for name in names]]
-    if len(repeated := joined.columns[joined.columns.duplicated()]):
-        raise ValueError(f"Two outcomes are called {repeated[0]!r}; rename one, or choose the columns to score")
+    _require_distinct(joined.columns)
     return units, joined

@@ -6,7 +6,7 @@
 __all__ = ['Learner', 'Task', 'held_out', 'asked_splits', 'make_task', 'ridge', 'known_together', 'cross_predict', 'probe',
            'predict']
 
-# %% ../../nbs/evaluation/05_probe.ipynb #b4016925
+# %% ../../nbs/evaluation/05_probe.ipynb #d1c709ea
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,9 +21,9 @@ from .folds import Folds, block_groups
 from .outcomes import inputs_of, join_outcomes, scorable
 from .ridge import fit_ridge
 from .scores import MEAN, score
-from .units import Units, labels_of, per_polygon
+from .units import Units, id_texts, labels_of, per_polygon
 
-# %% ../../nbs/evaluation/05_probe.ipynb #5fc28e87
+# %% ../../nbs/evaluation/05_probe.ipynb #58ec9e32
 @dataclass(frozen=True)
 class Task:
     "All of an evaluation but the vectors."
@@ -41,7 +41,7 @@ def held_out(polygons: pd.Index, holdout: Any, scene: Scene | None) -> Array:
         return np.asarray(per_polygon(holdout, polygons, "holdout marks"), bool)
     if scene is not None:
         return held_out(polygons, pd.Series(split_scene(scene, holdout).polygons == HELD_OUT, scene.index), None)
-    return np.asarray(polygons.astype(str).str.startswith(tuple(map(str, np.atleast_1d(holdout)))))
+    return np.asarray(id_texts(polygons).str.startswith(tuple(map(str, np.atleast_1d(holdout)))))
 
 
 def _test_units(units: Units, is_held_out: Array) -> Array:
@@ -80,7 +80,7 @@ def asked_splits(options: dict[str, Any]) -> list[str]:
     asks = {"blocks": "block_km", "regions": "regions", "holdout": "holdout"}
     return ["random", *(name for name, option in asks.items() if options.get(option) is not None)]
 
-# %% ../../nbs/evaluation/05_probe.ipynb #0c19bdf5
+# %% ../../nbs/evaluation/05_probe.ipynb #6f877efe
 def make_task(
     polygons: pd.Index | pd.DataFrame,  # the polygons' ids, or vectors that are indexed by them
     outcomes: Any,  # a frame, a Series or a file, or a list of them
@@ -93,7 +93,7 @@ def make_task(
     n_folds: int = 5,
     repeats: int = 1,
     seed: int = 0,
-    **joining: Any,  # `id`, `columns`, `group` and `weights`: see `join_outcomes`
+    **joining: Any,  # `id`, `columns`, `group`, `weights`, and how to read a file: see `join_outcomes`
 ) -> Task:
     "Join the outcomes, leave out those that cannot fairly be scored, and fix the splits."
     notes: list[str] = []

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['joining_options', 'read_vectors', 'run']
 
-# %% ../../nbs/evaluation/16_running.ipynb #e6b88fdb
+# %% ../../nbs/evaluation/16_running.ipynb #c10c330e
 import warnings
 from argparse import Namespace
 from collections.abc import Callable
@@ -16,7 +16,7 @@ import pandas as pd
 
 from ..api import GeoViSTA
 from ..arguments import chosen_settings, open_run
-from ..data.commands import read_data
+from ..data.commands import read_data, table_options
 from ..data.export import check_table_path, write_table
 from ..data.ids import examples, find_column, fold
 from ..data.scene import Scene
@@ -38,13 +38,14 @@ from ..storage import atomic
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# %% ../../nbs/evaluation/16_running.ipynb #1ccabb79
+# %% ../../nbs/evaluation/16_running.ipynb #3005871b
 def _column(name: Any, args: Namespace, scene: Scene) -> Any:
     "The column `name` by polygon id. A prefix length, or None, stands for itself."
     if not isinstance(name, str):
         return name
     if args.lookup:
-        table = read_table(args.lookup, scene.id_name).set_index(scene.id_name)
+        table = read_table(args.lookup, scene.id_name, used_ids=scene.ids, **table_options(args))
+        table = table.set_index(scene.id_name)
         return table[find_column(table.columns, name, str(args.lookup))]
     table = scene.frame()
     for category, levels in scene.categories.items():
@@ -58,7 +59,7 @@ def _column(name: Any, args: Namespace, scene: Scene) -> Any:
 def joining_options(args: Namespace, scene: Scene) -> dict[str, Any]:
     "The options of `join_outcomes`."
     by_polygon = {name: _column(getattr(args, name), args, scene) for name in ("group", "weights")}
-    return {"id": args.outcome_id, "columns": args.only, **by_polygon}
+    return {"id": args.outcome_id, "columns": args.only, **by_polygon, **table_options(args)}
 
 
 def _holdout(args: Namespace) -> Any:
