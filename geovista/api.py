@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GeoViSTA', 'pretrain']
 
-# %% ../nbs/api.ipynb #82d4925a
+# %% ../nbs/api.ipynb #e3fa6c4b
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
@@ -17,7 +17,7 @@ import numpy as np
 from .data.batches import Ground, cells_of
 from .data.crops import Cropper
 from .data.matching import match_scene
-from .data.scene import Raster, Scene
+from .data.scene import Raster, Scene, fingerprint
 from .data.splits import HELD_OUT, TRAIN, VALIDATION, Split
 from .inference.embedding import embed, fit_blend
 from .inference.impute import impute
@@ -33,7 +33,7 @@ from .training.stages import checked_budget
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../nbs/api.ipynb #c43f7f67
+# %% ../nbs/api.ipynb #7c3d5214
 class GeoViSTA:
     "Learns one embedding per polygon. `preset` is `default`, `small`, `paper` or `tiny`; `settings` change it."
 
@@ -99,13 +99,16 @@ class GeoViSTA:
         return Window(self.run, self.ground(scene), centre, max_rows or self.settings.embed_max_rows)
 
     def save(self, folder: StrPath, overwrite: bool = False) -> None:
-        "Store the model. An existing run is kept unless `overwrite`."
+        "Store the model. An existing run is kept unless `overwrite`; its Scene stays if this model was fitted on it."
 
         def write() -> None:
             claim(Path(folder), "run", overwrite)
             with atomic(folder) as partial:
                 partial.mkdir()
                 write_run(self.run, partial)
+                kept = Scene.load(Path(folder, "scene")) if Path(folder, "scene").exists() else None
+                if kept and fingerprint(kept, kept.raster) == self.run.about.fingerprint:
+                    kept.save(partial / "scene")
 
         on_first(write)
 
@@ -119,6 +122,8 @@ class GeoViSTA:
     def untrained(self, scene: Scene) -> "GeoViSTA":
         "This model as it was before its first step: the baseline that shows what training added."
         run = replace(self.run, progress={stage: Progress(0) for stage in self.steps})
+        if not self.steps["pretrain"]:
+            run.vit.load_state_dict(self.run.vit.state_dict())
         model = GeoViSTA(self.preset, **self.overrides)._adopt(run)
         zones = HELD_OUT * np.isin(scene.ids, self.held_out_ids) + VALIDATION * np.isin(scene.ids, self.validation_ids)
         ground = model.ground(scene)
@@ -181,7 +186,7 @@ class GeoViSTA:
     held_out_ids = property(lambda self: self.run.about.held_out_ids)
     validation_ids = property(lambda self: self.run.about.validation_ids)
 
-# %% ../nbs/api.ipynb #e7f61264
+# %% ../nbs/api.ipynb #f05a176c
 def pretrain(
     rasters: Sequence[Raster] | Sequence[StrPath],  # rasters, files, or folders of tiles
     validate: Sequence[Raster] | Sequence[StrPath] = (),  # others, never trained on
@@ -198,7 +203,11 @@ def pretrain(
     "Pretrain a ViT on several rasters, to be given to `fit` as `vit`."
     folder, budget = None if out is None else Path(out), checked_budget(minutes, steps)
     job = Job("vit", preset, settings, budget, folder, resume, overwrite, progress)
-    return pretrain_run(job, _opened(rasters, cache), _opened(validate, cache))
+    parts = _opened(rasters, cache), _opened(validate, cache)
+    trained, checked = ({Path(path).resolve() for path in getattr(part, "paths", ())} for part in parts)
+    for path in trained & checked:
+        raise ValueError(f"{path} is given for training and for validation; split the rasters, by year for instance")
+    return pretrain_run(job, *parts)
 
 
 def _opened(rasters: Any, cache: StrPath | None) -> Sequence[Raster]:

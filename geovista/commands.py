@@ -17,7 +17,7 @@ from .data.commands import add_data, read_data
 if TYPE_CHECKING:
     from geovista.training.runs import Run
 
-# %% ../nbs/commands.ipynb #38e5fce4
+# %% ../nbs/commands.ipynb #23edad7d
 def _say(*lines: Any, file: Any = None) -> None:
     "Print, once however many processes there are."
     from geovista.training.machine import rank_and_size
@@ -76,6 +76,8 @@ def _write(args: argparse.Namespace) -> None:
     from geovista.training.machine import on_first
 
     check_table_path(args.out)
+    if on_first(Path(args.out).exists) and not args.overwrite:  # it may be the table or polygons that the run came from
+        raise FileExistsError(f"{args.out} exists; choose another name, or add --overwrite")
     model, scene = open_run(args, **chosen_settings(args)[1])
     matched = model.match(scene)
     frame = model.transform(matched) if args.command == "embed" else model.impute(matched)
@@ -83,7 +85,7 @@ def _write(args: argparse.Namespace) -> None:
     _say(*(f"- {note}" for note in matched.notes[0 if args.raster else len(scene.notes) :]), file=sys.stderr)
     _say(f"Wrote {len(frame):,} rows of {frame.shape[1]:,} columns to {args.out}")
 
-# %% ../nbs/commands.ipynb #ed7d0dec
+# %% ../nbs/commands.ipynb #496469e8
 def _add_training(parser: argparse.ArgumentParser, kind: str) -> None:
     parser.add_argument("--out", metavar=kind, required=True, help="a folder for the checkpoints and the result")
     add_settings(parser)
@@ -126,6 +128,7 @@ def add_commands(subparsers: Any) -> None:
         parser = subparsers.add_parser(name, help=summary)
         add_run(parser)
         parser.add_argument("--out", metavar="FILE", required=True, help=".parquet, .csv or .gpkg")
+        parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
         parser.add_argument(
             "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE",
             help="device, micro_batch, embed_spread or embed_max_rows",

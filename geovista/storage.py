@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-# %% ../nbs/00_storage.ipynb #4f432d03
+# %% ../nbs/00_storage.ipynb #d2396f40
 StrPath = str | os.PathLike[str]
 
 
@@ -27,7 +27,7 @@ def _remove(path: Path) -> None:
 @contextmanager
 def atomic(path: StrPath) -> Iterator[Path]:
     "Give a name to write a file or a folder under; it becomes `path` only if the block finishes."
-    path = Path(path).absolute()
+    path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial, replaced = (path.with_name(f".{state}-{path.name}") for state in ("partial", "replaced"))
     _remove(partial)
@@ -45,7 +45,7 @@ def atomic(path: StrPath) -> Iterator[Path]:
     finally:
         _remove(partial)
 
-# %% ../nbs/00_storage.ipynb #d3d870a2
+# %% ../nbs/00_storage.ipynb #5f007cab
 def write_manifest(folder: Path, kind: str, version: int, contents: dict[str, Any]) -> None:
     "Describe `folder` in `KIND.json`."
     with atomic(folder / f"{kind}.json") as partial:
@@ -73,9 +73,10 @@ def read_manifest(folder: Path, kind: str, version: int) -> Iterator[dict[str, A
 
 def claim(folder: Path, kind: str, overwrite: bool) -> None:
     "Refuse to write a `kind` over anything but an empty folder or, with `overwrite`, another of its kind."
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return
-    if not (folder / f"{kind}.json").is_file():
+    is_used = folder.exists() and not (folder.is_dir() and not any(folder.iterdir()))
+    if is_used and not (folder / f"{kind}.json").is_file():
         raise FileExistsError(f"{folder} exists and is not a geovista {kind}; choose another folder")
-    if not overwrite:
+    if is_used and not overwrite:
         raise FileExistsError(f"{folder} already holds a {kind}; choose another folder, or ask to overwrite it")
+    if Path.cwd().is_relative_to(folder.resolve()) or os.path.ismount(folder.resolve()):  # `atomic` would rename it
+        raise ValueError(f"{folder} is the working folder or a mount point; name a new one, such as {folder / kind}")

@@ -79,6 +79,15 @@ def test_a_mistake_gets_one_line_and_leaves_no_run(tracts, tmp_path, capsys, cha
     assert not (tmp_path / "run").exists()
 
 
+def test_a_result_replaces_no_file_unasked(tmp_path):
+    assert geovista(f"fit {DATA} {QUICK} --out run") == 0
+    GeoViSTA.load("run").save("run", overwrite=True)  # this keeps the run's scene
+    for command, source in ("impute", tmp_path / "table.csv"), ("embed", tmp_path / "tracts.gpkg"):
+        before = source.read_bytes()
+        assert geovista(f"{command} run --out {source.name}") == 1 and source.read_bytes() == before
+        assert geovista(f"{command} run --out {source.name} --overwrite") == 0 and source.read_bytes() != before
+
+
 def test_a_run_is_never_overwritten_unasked(tmp_path, capsys):
     fit, weights = f"fit {DATA} {QUICK} --out run", tmp_path / "run/weights.safetensors"
     assert geovista(fit) == 0

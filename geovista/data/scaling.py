@@ -15,9 +15,18 @@ import numpy as np
 
 from .scene import Array
 
-# %% ../../nbs/data/10_scaling.ipynb #b01a30e2
+# %% ../../nbs/data/10_scaling.ipynb #f1aadb30
 _NORMAL = NormalDist()
 _LEVELS = np.array([_NORMAL.cdf(z) for z in np.linspace(-3, 3, 257)])
+
+
+def _quantiles(ordered: Array) -> Array:
+    if not len(ordered):
+        return np.full_like(_LEVELS, np.nan)
+    quantiles: Array = np.interp(_LEVELS * len(ordered) - 0.5, np.arange(len(ordered)), ordered)
+    if quantiles[0] == quantiles[-1]:  # all that varies lies in the clipped tails
+        quantiles[[0, -1]] = ordered[[0, -1]]
+    return quantiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +37,7 @@ class ColumnScaler:
 
     @staticmethod
     def fit(table: Array) -> "ColumnScaler":
-        present = (np.sort(column[np.isfinite(column)]).astype(np.float64) for column in table.T)
-        quantiles = [
-            np.interp(_LEVELS * len(values) - 0.5, np.arange(len(values)), values) if len(values) else _LEVELS * np.nan
-            for values in present
-        ]
+        quantiles = [_quantiles(np.sort(column[np.isfinite(column)]).astype(np.float64)) for column in table.T]
         return ColumnScaler(np.array(quantiles).reshape(table.shape[1], len(_LEVELS)))
 
     @cached_property

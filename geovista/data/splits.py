@@ -48,7 +48,7 @@ def _touched(scene: Scene, is_chosen: Array) -> tuple[Array, Array]:
     start = row.astype(np.int64) * scene.raster.pixels.shape[1]
     return ranges(start + first, start + stop), np.repeat(polygon, stop - first)
 
-# %% ../../nbs/data/11_splits.ipynb #73eb4f0d
+# %% ../../nbs/data/11_splits.ipynb #532f1eec
 def _held_out(scene: Scene, holdout: Any) -> tuple[Array, Array | None]:
     "Which polygons `holdout` names, and its pixels if it is an area."
     if holdout is None:
@@ -57,16 +57,20 @@ def _held_out(scene: Scene, holdout: Any) -> tuple[Array, Array | None]:
         from geovista.data.polygons import area_on_scene
 
         return area_on_scene(scene, holdout)
-    if (flags := np.asarray(holdout)).dtype == bool:
+    flags = np.asarray(holdout)
+    if flags.dtype == bool or (flags.size > 2 and flags.dtype.kind in "iuf" and np.isin(flags, (0, 1)).all()):
         if flags.shape != (len(scene),):
             raise ValueError(f"holdout has {flags.size} flags for {len(scene)} polygons")
-        return flags, None
-    matches = {str(prefix): np.char.startswith(scene.ids.astype(str), str(prefix)) for prefix in flags.ravel()}
+        if hasattr(holdout, "reindex") and set(holdout.index) == set(scene.index):  # a Series indexed by id
+            flags = holdout.reindex(scene.index).to_numpy()
+        return flags.astype(bool), None
+    ids = scene.ids.astype(str)
+    if scene.ids.dtype.kind in "iu":  # 4001 stands for 04001, and does not start with 40
+        ids = np.char.zfill(ids, np.char.str_len(ids).max())
+    matches = {str(prefix): np.char.startswith(ids, str(prefix)) for prefix in flags.ravel()}
     for prefix, is_match in matches.items():
         if not is_match.any():
-            raise ValueError(
-                f"No id starts with {prefix!r}, so nothing would be held out; ids look like {scene.ids[0]}"
-            )
+            raise ValueError(f"No id starts with {prefix!r}, so nothing would be held out; ids look like {ids[0]}")
     return np.any([np.zeros(len(scene), bool), *matches.values()], 0), None
 
 

@@ -80,7 +80,7 @@ def offsets_km(lonlat: Array, centre: Array) -> Array:
     east = ((lonlat[..., 0] - centre[..., 0] + 180) % 360 - 180) * np.cos(np.radians(centre[..., 1]))
     return np.asarray(KM_PER_DEGREE * np.stack([east, lonlat[..., 1] - centre[..., 1]], -1), np.float32)
 
-# %% ../../nbs/data/12_windows.ipynb #7b66b114
+# %% ../../nbs/data/12_windows.ipynb #638963c0
 def chances(scene: Scene, is_eligible: Array, polygon_share: float) -> Array:
     "The cumulative chance that each polygon is a window's centre."
     area = np.expm1(scene.shape[:, 0], dtype=np.float64).clip(1e-12) * is_eligible
@@ -100,6 +100,6 @@ def window_size_for(scene: Scene, is_eligible: Array, patch_px: int | None = Non
     for size in sorted({max(size // step, 2 if patch_px else 1) * step for size in (8, 16, 24, 32, 48, 64, 96, 128)}):
         median = np.median(np.bincount(WindowFinder(scene, size, is_eligible)(centres).window, minlength=len(centres)))
         misfits[size] = abs(np.log(max(median, 1) / wanted))
-        if median >= wanted:
+        if median >= wanted or size**2 * len(scene.raster.bands) >= 2**20:  # as many values as the paper's window
             break
     return min(misfits, key=misfits.__getitem__)

@@ -75,17 +75,18 @@ def embed(network: Joint, ground: Ground, s: Settings, show: bool = False) -> Ar
         out = torch.empty(len(rows), blend.matrix.shape[1])
         return _in_chunks(lambda part: blend(_parts(network, ground, rows[part], last[part])), out, 1024).numpy()
 
-# %% ../../nbs/inference/01_embedding.ipynb #98ef1519
+# %% ../../nbs/inference/01_embedding.ipynb #b47a0714
 @torch.no_grad()
 def fit_blend(network: Joint, ground: Ground, s: Settings) -> None:
     "Fit the network's blend, if it has one, on the four polygons nearest the centre of up to 2,048 windows."
     if network.blend is None:
         return
     centres = WindowSource(ground, s).centres(min(2048, ground.is_eligible.sum()), np.random.default_rng(s.seed))
-    sample = []
+    sample, n_rows = torch.empty(4 * len(centres), len(network.blend.mean)), 0
     for start in range(0, len(centres), size := min(s.micro_batch, 32)):
         windows = ground.find(centres[start : start + size], s.max_rows)
         is_wanted = ranks(windows.window) < 4
         tokens = fused_tokens(network, ground, row_tokens(network, ground, s, windows.rows), windows, is_wanted)
-        sample.append(_parts(network, ground, windows.rows[is_wanted], tokens).cpu())
-    network.blend.fit(torch.cat(sample))
+        sample[n_rows : n_rows + len(tokens)] = _parts(network, ground, windows.rows[is_wanted], tokens)
+        n_rows += len(tokens)
+    network.blend.fit(sample[:n_rows])

@@ -201,11 +201,12 @@ def draw(sheet: Sheet, scene: Scene | None = None, width: float = 9, has_heading
                     _draw_ramp(axes(left + i * pitch, top + down + 0.05, pitch - 0.05, 0.06), ramp)
     return figure
 
-# %% ../../nbs/maps/03_figures.ipynb #6b1ba999
+# %% ../../nbs/maps/03_figures.ipynb #2db8564d
 LOSSES = {
     ("pretrain", "loss"): "Stage 1: imagery alone",
     ("joint", "image_loss"): "Stage 2: hidden patches",
     ("joint", "table_loss"): "Stage 2: hidden rows",
+    ("joint", "pair_loss"): "Stage 2: pairs of neighbours",
 }
 
 
@@ -216,14 +217,19 @@ def loss_sheet(history: pd.DataFrame) -> Sheet:
         series = []
         for split, color in [("train", BLUE), ("validation", ORANGE)]:
             points = history.loc[(history["stage"] == stage) & (history["split"] == split), ["step", loss]].dropna()
-            if len(points):
+            if points[loss].any():  # a recipe may not use this loss
                 steps, values = points.groupby(np.arange(len(points)) * 100 // len(points)).mean().to_numpy(float).T
                 series.append(Series(steps, values, color, split))
         if series:
             x = Axis("step", 0, max(1, *(line.x.max() for line in series)))
             y = Axis("loss", *extent(np.concatenate([[0], *(1.05 * line.y for line in series)])))
             charts.append(Chart(title=title, series=series, x=x, y=y, aspect=1.5))
-    return Sheet("Training", "Error on what the masks hide." if charts else "This model is untrained.", 3, charts)
+    return Sheet(
+        "Training",
+        "Error on what the masks hide." if charts else "This model is untrained.",
+        max(3, len(charts)),
+        charts,
+    )
 
 
 def plot_losses(history: pd.DataFrame, width: float = 8) -> Figure:

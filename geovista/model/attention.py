@@ -6,12 +6,13 @@
 __all__ = ['Bias', 'NormLinear', 'FeedForward', 'Merge', 'distances', 'attend_heads', 'attend', 'attention_weights', 'Block',
            'Transformer']
 
-# %% ../../nbs/model/02_attention.ipynb #3ac0c6fb
+# %% ../../nbs/model/02_attention.ipynb #1fcbe009
 from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..data.scene import Array
 from .packing import Pairs, Tokens
@@ -58,7 +59,7 @@ class Merge(nn.Module):
     def forward(self, x: Tensor, found: Tensor) -> Tensor:
         return in_round_rows(self._merged, x, found) if is_cpu_bfloat16(x) and x.ndim == 2 else self._merged(x, found)
 
-# %% ../../nbs/model/02_attention.ipynb #3a33dd59
+# %% ../../nbs/model/02_attention.ipynb #4f350003
 Bias = Callable[[Tensor], Tensor]  # distances (..., queries, keys) to logits (..., heads, queries, keys)
 
 
@@ -69,6 +70,9 @@ def distances(a: Tensor, b: Tensor) -> Tensor:
 
 def attend_heads(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None, is_regular: bool = False) -> Tensor:
     "The formula on `(windows, heads, tokens, dimensions)`. `is_regular`: no mask, and shapes that come again."
+    if q.is_cuda and not is_regular:  # cuDNN's kernel plans anew for every shape
+        with sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+            return F.scaled_dot_product_attention(q, k, v, mask)
     if not is_cpu_bfloat16(q):
         return F.scaled_dot_product_attention(q, k, v, mask)
     # The fused CPU kernel is slow in bfloat16. Plain products are fast, but only on shapes seen before.

@@ -11,7 +11,15 @@ from torch import Tensor, nn
 
 from .products import linear
 
-# %% ../../nbs/model/11_blend.ipynb #9cda8f79
+# %% ../../nbs/model/11_blend.ipynb #975569b7
+def _leading_axes(covariance: Tensor, n: int) -> Tensor:
+    "By subspace iteration, which needs far less time and memory than all the eigenvectors would."
+    axes = torch.randn(len(covariance), n, generator=torch.Generator().manual_seed(0))
+    for _ in range(5):
+        axes = torch.linalg.qr(covariance @ axes).Q
+    return axes
+
+
 class Blend(nn.Module):
     "A fixed affine map from parts of the given `widths` and `shares` to at most `width` dimensions."
 
@@ -29,10 +37,13 @@ class Blend(nn.Module):
         sample, width = sample.float().cpu(), self.matrix.shape[1]
         std = sample.std(0, correction=0)
         scale = torch.where(std > 1e-5, torch.tensor(self.variances).sqrt() / (std + 0.1 * std.median()), 0)
-        centred = (sample - sample.mean(0)).mul_(scale)
-        axes = torch.linalg.eigh((centred.T @ centred).double()).eigenvectors[:, -width:].float()
-        rotation = torch.linalg.qr(torch.randn(width, width, generator=torch.Generator().manual_seed(0))).Q
-        self.mean.copy_(sample.mean(0))
+        covariance, mean = torch.zeros(len(scale), len(scale)), sample.mean(0)
+        for rows in sample.split(1024):
+            centred = (rows - mean).mul_(scale)
+            covariance.addmm_(centred.T, centred)
+        axes = _leading_axes(covariance, width)
+        rotation = torch.linalg.qr(torch.randn(width, width, generator=torch.Generator().manual_seed(1))).Q
+        self.mean.copy_(mean)
         self.matrix.copy_(scale[:, None] * axes @ rotation * (width / sum(self.variances)) ** 0.5)
 
     def forward(self, parts: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ class Encoder(nn.Module):
         table, image = self.cross(table, image, is_row_wanted, is_image_wanted[image.window])
         return table.values, image.values
 
-# %% ../../nbs/model/09_joint.ipynb #ed31271d
+# %% ../../nbs/model/09_joint.ipynb #1f5882ba
 class Joint(Encoder):
     "GeoViSTA. It returns the summed image, table and pair errors of a batch."
 
@@ -78,7 +78,8 @@ class Joint(Encoder):
         visible, target = cells.masked_fill(is_hidden, torch.nan), cells.where(is_hidden, torch.nan)
         error: Tensor = self.region(visible, context)
         if self.own_head:
-            for guess, truth in zip(self.own_head(self.tabt.row_encoder(visible)), target, strict=True):
+            guesses = self.own_head(self.tabt.row_encoder(visible.flatten(0, -2))).view(cells.shape)
+            for guess, truth in zip(guesses, target, strict=True):
                 error = error + absolute_error(guess, truth) / truth.isfinite().sum().clamp(min=1)
         return error
 
@@ -102,11 +103,13 @@ class Joint(Encoder):
 
     def parts(self, cells: Tensor, context: Tensor, tokens: Tensor) -> list[tuple[Tensor, float]]:
         "What a `Blend` is made of, each with its share of the variance."
-        parts = [(tokens, 0.5), (cells.nan_to_num(), 1.0), (context, 0.2)]
+        parts = [(tokens, 0.25), (cells.nan_to_num(), 1.0), (context, 0.2)]
         if isinstance(mlp := self.tabt.row_encoder, MlpEncoder):
             own, layers = mlp.activations(cells)
-            parts += [(own, 0.5), *((hidden, 0.5 / len(layers)) for hidden in layers)]
+            parts += [(own, 0.3), *((hidden, 0.5 / len(layers)) for hidden in layers)]
+            if context.shape[1]:  # the surroundings read as a row; doubled, since an average varies less than a row
+                parts += [(hidden, 0.2) for hidden in mlp.activations(2 * context[:, : cells.shape[1]])[1][-1:]]
         if self.region:
             _, layers = self.region.mlp.activations(cells, context)
-            parts += [(hidden, 0.3 / len(layers)) for hidden in layers]
+            parts += [(hidden, 0.6 / len(layers)) for hidden in layers]
         return parts

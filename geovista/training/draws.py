@@ -34,13 +34,14 @@ class Draw:
 
 Source = Callable[[int, np.random.Generator], Draw]  # from a batch size and a generator
 
-# %% ../../nbs/training/02_draws.ipynb #9234f8b3
+# %% ../../nbs/training/02_draws.ipynb #76ff02e9
 def valid_positions(raster: Raster, is_shown: Array | None = None, n: int = 100_000) -> tuple[Array, int]:
     "The valid pixels `(found, 2)` among about `n` on an even lattice (more, if few are valid), and its spacing."
     height, width = raster.pixels.shape[:2]
     stride = math.ceil(math.sqrt(height * width / n))
-    lattice = np.s_[::stride, ::stride]
-    is_valid = np.isfinite(raster.values(lattice)).any(-1) & (True if is_shown is None else is_shown[lattice])
+    lines = (raster.values(np.s_[row, ::stride]) for row in range(0, height, stride))
+    is_valid = np.array([np.isfinite(line).any(-1) for line in lines])
+    is_valid &= True if is_shown is None else is_shown[::stride, ::stride]
     if is_valid.sum() < n / 100 and stride > 1 and n < 1_000_000:
         return valid_positions(raster, is_shown, 16 * n)
     return np.argwhere(is_valid)[:, ::-1] * stride, stride

@@ -109,7 +109,7 @@ class Job:
         save()
         return run
 
-# %% ../../nbs/training/06_fitting.ipynb #6d1d48dc
+# %% ../../nbs/training/06_fitting.ipynb #89dc32ba
 class _SameBands(Sequence[Raster]):
     "`rasters`, each checked when it is opened."
 
@@ -131,19 +131,19 @@ def pretrain_run(job: Job, rasters: Sequence[Raster], validation: Sequence[Raste
         raise ValueError("There is no raster to pretrain on")
     first = rasters[0]
     rasters, validation = (_SameBands(part, first.bands) for part in (rasters, validation))
-    ends = [
-        [fingerprint(part[i]) for i in sorted({0, len(part) - 1})] if part else [] for part in (rasters, validation)
+    digests = [
+        [fingerprint(part[i]) for i in range(0, len(part), len(part) // 64 + 1)] for part in (rasters, validation)
     ]
-    if set(ends[0]) & set(ends[1]):
+    if set(digests[0]) & set(digests[1]):
         raise ValueError("The same raster is given for training and for validation; split them, by year for instance")
-    data = f"{len(rasters)} and {len(validation)} rasters: {ends}"
+    data = f"{len(rasters)} and {len(validation)} rasters: {digests}"
     if not (run := job.earlier_run(data)):
         bands = BandScaler.fit(sample_pixels(rasters), first.is_unit_vector)
         no_columns = ColumnScaler.fit(np.empty((0, 0)))
         run = Run("vit", job.describe(data, first), settled(job.settings, first.pixel_km), bands, no_columns)
     return job.carry_out(run, [stage_for_rasters(run, rasters, validation, job.device)], lambda _: None, lambda: None)
 
-# %% ../../nbs/training/06_fitting.ipynb #04b74dd7
+# %% ../../nbs/training/06_fitting.ipynb #801664c2
 _VIT_SETTINGS = ("window_px", "patch_px", "image_width", "image_depth", "decoder_width", "decoder_depth")
 
 
@@ -177,25 +177,25 @@ def _new_run(job: Job, data: str, scene: Scene, split: Split, vit: Run | None) -
 def fit_run(job: Job, scene: Scene, holdout: Any, vit: Run | None, keep_scene: bool = False) -> Run:
     "Both stages, or the second alone with `vit`."
     data = fingerprint(scene, scene.raster) if job.out else ""
-    run = job.earlier_run(data)
+    run, as_given = job.earlier_run(data), scene
     if like := run or vit:
         scene = match_scene(
             scene, scene.columns, scene.categories, like.about.bands, scene.raster.pixel_km, like.about.is_unit_vector
         )
     s = run.settings if run else job.settings
     split = split_scene(scene, holdout, s.validation_share, s.validation_box_km, s.split_seed)
-    if run and job.out:
+    if run and holdout is not None and scene.ids[split.polygons == HELD_OUT].tolist() != run.about.held_out_ids:
+        raise ValueError(f"{job.out} was started with another holdout, of {len(run.about.held_out_ids)} polygons")
+    if run and job.out and not run.is_finished:
         with read_manifest(job.out, "run", RUN_FORMAT), np.load(job.out / "split.npz") as stored:
-            asked, split = split, Split(**stored)
-        if holdout is not None and not np.array_equal(asked.polygons, split.polygons):
-            raise ValueError(f"{job.out} was started with another holdout, of {len(run.about.held_out_ids)} polygons")
+            split = Split(**stored)
     fitted = run or _new_run(job, data, scene, split, vit)
     stages, ground = stages_for_scene(fitted, scene, split, job.device)
 
     def write_data(folder: Path) -> None:
         np.savez_compressed(folder / "split.npz", polygons=split.polygons, pixels=split.pixels)
         if keep_scene:
-            scene.save(folder / "scene")
+            as_given.save(folder / "scene")
 
     stages = stages[1:] if vit and not run else stages
     return job.carry_out(fitted, stages, write_data, lambda: fit_blend(fitted.joint, ground, fitted.settings))

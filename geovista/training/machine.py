@@ -6,12 +6,14 @@
 __all__ = ['T', 'choose_device', 'autocast', 'compile_layers', 'explain_memory', 'join_processes', 'rank_and_size', 'summed',
            'on_first', 'parts_of']
 
-# %% ../../nbs/training/01_machine.ipynb #59ef61a3
+# %% ../../nbs/training/01_machine.ipynb #78fbfe60
 import os
 import shutil
+import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -22,7 +24,7 @@ from ..model.attention import Merge, NormLinear
 from ..model.losses import PatchErrors
 from ..model.settings import Settings
 
-# %% ../../nbs/training/01_machine.ipynb #52e7025e
+# %% ../../nbs/training/01_machine.ipynb #382f9ee8
 def choose_device(name: str = "auto") -> torch.device:
     "The device to use. Under `torchrun`, each process takes its own GPU."
     try:
@@ -49,10 +51,12 @@ def compile_layers(module: nn.Module, s: Settings, device: torch.device) -> bool
     is_possible = bool(shutil.which(os.environ.get(variable, usual)))
     if device.type == "cuda":
         is_possible &= bool(find_spec("triton")) and torch.cuda.get_device_capability(device) >= (8, 0)
+    is_possible &= Path(sysconfig.get_path("include"), "Python.h").exists()  # both build an extension module
     if not (is_possible and (device.type == "cuda" if s.compile is None else s.compile)):
         return False
     config = torch.compiler.config
     config.recompile_limit = max(config.recompile_limit, 128)  # one graph per width and mode
+    torch._dynamo.config.optimize_ddp = False  # the graphs are too small to split
     for layer in module.modules():
         if isinstance(layer, Merge | NormLinear | PatchErrors):
             layer.compile()
@@ -68,8 +72,8 @@ def explain_memory(s: Settings) -> Iterator[None]:
         if not (isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)):
             raise
         raise MemoryError(
-            f"Out of memory. Lower the setting micro_batch (now {s.micro_batch}), which leaves the result the same, "
-            f"or else max_rows ({s.max_rows}) or embed_max_rows ({s.embed_max_rows})"
+            f"Out of memory. Lower the setting micro_batch (now {min(s.micro_batch, s.batch_size)}), which leaves the "
+            f"result the same, or else max_rows ({s.max_rows}) or embed_max_rows ({s.embed_max_rows})"
         ) from error
 
 # %% ../../nbs/training/01_machine.ipynb #076155fc

@@ -79,7 +79,7 @@ def enter(stage: Stage, run: Run) -> None:
     "Freeze the ViT, unless `stage` is the one that trains it."
     run.vit.requires_grad_(stage.module is run.vit)
 
-# %% ../../nbs/training/05_stages.ipynb #7f1ff4da
+# %% ../../nbs/training/05_stages.ipynb #0a8ed7a4
 DEFAULT_MINUTES = 10
 
 
@@ -122,7 +122,7 @@ def plan_steps(run: Run, stages: list[Stage], seconds_used: Callable[[], float])
             seconds_per_step(stage, run, min(0.02 * seconds * share, 20))
             for stage, share in zip(stages, shares, strict=True)
         ]
-        left = on_first(lambda: 0.93 * seconds - seconds_used())  # the rest goes to validation and checkpoints
+        left = on_first(lambda: 0.9 * seconds - seconds_used())  # the rest goes to validation and checkpoints
         timed = (left * shares / paces).clip(1)
         steps = [n if given is None or budget else given for n, given in zip(timed, fixed, strict=True)]
     return {stage.name: int(n) for stage, n in zip(stages, steps, strict=True)}
