@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from safetensors.numpy import load_file
@@ -22,7 +23,8 @@ from geovista.training.runs import CHECKPOINT, WEIGHTS, read_run
 def start(folder: Path, name: str, steps: int, *options: str) -> subprocess.Popen:
     command = [sys.executable, "-m", "geovista", "fit", "--scene", folder / "scene", "--preset", "tiny"]
     command += ["--steps", str(steps), "--set", "pretrain_share=0.4", "--out", folder / name, *options]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, preexec_fn=heed_ctrl_c)
 
 
 def steps_done(run: Path) -> int:
