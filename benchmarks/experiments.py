@@ -33,7 +33,7 @@ from geovista.evaluation.similar import score_similar
 
 ROOT = Path(__file__).resolve().parents[1]
 HOLDOUT = "53"  # Washington
-SWEEP = {"preset": "small", "settings": {"batch_size": 16, "max_rows": 64, "embed_spread": 0.8}, "steps": 200}
+SWEEP = {"preset": "small", "settings": {"batch_size": 16, "max_rows": 64, "embed_spread": 0.8}, "steps": 1500}
 MIN_SHARE_WITHIN = 0.2  # of a tract outcome's variance; the others are mostly county or state values, copied to tracts
 
 

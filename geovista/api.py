@@ -6,8 +6,9 @@
 __all__ = ['GeoViSTA', 'pretrain']
 
 # %% ../nbs/api.ipynb #e3fa6c4b
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -17,7 +18,7 @@ import numpy as np
 from .data.batches import Ground, cells_of
 from .data.crops import Cropper
 from .data.matching import match_scene
-from .data.scene import Raster, Scene, fingerprint
+from .data.scene import Array, Raster, Scene, fingerprint
 from .data.splits import HELD_OUT, TRAIN, VALIDATION, Split
 from .inference.embedding import embed, fit_blend
 from .inference.impute import impute
@@ -80,16 +81,27 @@ class GeoViSTA:
 
     def transform(self, scene: Scene, progress: bool = True) -> "pd.DataFrame":
         "One vector per polygon, indexed by id, in the Scene's order."
+        return next(self.transform_in_parts(scene, len(scene), progress))
+
+    def transform_in_parts(self, scene: Scene, n_rows: int = 16_384, progress: bool = True) -> "Iterator[pd.DataFrame]":
+        "What `transform` gives, `n_rows` at a time, for vectors that would not fit in memory. `write_table` takes it."
+        import pandas as pd
+
+        def framed(start: int, vectors: Array) -> pd.DataFrame:
+            names = [f"e{i}" for i in range(vectors.shape[1])]
+            frame = pd.DataFrame(vectors, scene.index[start : start + n_rows], names, copy=False)
+            frame.attrs["input_columns"] = list(self.columns)
+            return frame
+
+        if n_rows < 1:
+            raise ValueError(f"A part holds at least one polygon, not {n_rows}")
         ground = self.ground(scene)
         join_processes(ground.device)
-        vectors = embed(self.run.joint, ground, self.settings, progress)
-        frame = scene.frame(vectors, [f"e{i}" for i in range(vectors.shape[1])])
-        frame.attrs["input_columns"] = list(self.columns)
-        return frame
+        return map(framed, count(0, n_rows), embed(self.run.joint, ground, self.settings, n_rows, progress))
 
-    def impute(self, scene: Scene) -> "pd.DataFrame":
-        "The table in its own units, with the model's guess in each missing cell."
-        return scene.frame(impute(self.run, self.ground(scene)), self.columns)
+    def impute(self, scene: Scene, use_neighbours: bool = True) -> "pd.DataFrame":
+        "The table in its own units, each gap filled with the model's guess, corrected by the nearest known values."
+        return scene.frame(impute(self.run, self.ground(scene), use_neighbours), self.columns)
 
     def window(self, scene: Scene, id: Any = None, position: Any = None, max_rows: int | None = None) -> Window:
         "The window around a polygon or a (column, row) position. By default it holds as many rows as in embedding."

@@ -80,10 +80,10 @@ def _write(args: argparse.Namespace) -> None:
         raise FileExistsError(f"{args.out} exists; choose another name, or add --overwrite")
     model, scene = open_run(args, **chosen_settings(args)[1])
     matched = model.match(scene)
-    frame = model.transform(matched) if args.command == "embed" else model.impute(matched)
-    on_first(lambda: write_table(frame, args.out, scene))
+    table = model.transform_in_parts(matched) if args.command == "embed" else model.impute(matched)
+    on_first(lambda: write_table(table, args.out, scene))
     _say(*(f"- {note}" for note in matched.notes[0 if args.raster else len(scene.notes) :]), file=sys.stderr)
-    _say(f"Wrote {len(frame):,} rows of {frame.shape[1]:,} columns to {args.out}")
+    _say(f"Wrote {len(matched):,} rows to {args.out}")
 
 # %% ../nbs/commands.ipynb #496469e8
 def _add_training(parser: argparse.ArgumentParser, kind: str) -> None:

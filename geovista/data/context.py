@@ -15,7 +15,6 @@ from .scene import Array
 
 # %% ../../nbs/data/15_context.ipynb #463aa921
 _EPSILON = 0.01  # with next to nothing around, the context fades to zero, the median
-_AROUND = np.stack(np.meshgrid(np.arange(-1, 3), np.arange(-1, 3)), -1).reshape(16, 2)
 
 
 def _spline(offset: Array) -> Array:
@@ -23,8 +22,8 @@ def _spline(offset: Array) -> Array:
     return np.asarray((outer * outer * outer - 4 * inner * inner * inner) / 6)
 
 
-def _key(cell: Array) -> Array:
-    key: Array = cell[..., 0] * 2**32 + cell[..., 1]
+def _key(column: Array, line: Array) -> Array:
+    key: Array = column * 2**32 + line
     return key
 
 
@@ -32,19 +31,22 @@ class Context:
     "Averages of `table` around each polygon, from those where `is_eligible`, on a grid of `cell_px`."
 
     def __init__(self, position: Array, table: Array, is_eligible: Array, cell_px: float) -> None:
-        at = position.clip(-(2**29), 2**29) / cell_px
-        own, around = np.floor(at).astype(np.int64), np.floor(at - 0.5).astype(np.int64)[:, None] + _AROUND
-        keys, counts = np.unique(_key(own[is_eligible]), return_counts=True)
-        own, self.around = (np.searchsorted(keys, _key(cells)).clip(max=len(keys) - 1) for cells in (own, around))
-        is_occupied = keys[self.around] == _key(around)
-        self.weights = (_spline(around + 0.5 - at[:, None]).prod(-1) * is_occupied / counts[self.around]).astype("f4")
-        self.sums = torch.zeros(len(keys), 2 * table.shape[1])  # each cell's numerators, then its denominators
+        self.at = position.clip(-(2**29), 2**29) / cell_px
+        own = _key(*np.floor(self.at).astype(np.int64).T)
+        self.keys, self.counts = np.unique(own[is_eligible], return_counts=True)
+        own = np.searchsorted(self.keys, own)
+        self.sums = torch.zeros(len(self.keys), 2 * table.shape[1])  # each cell's numerators, then its denominators
         for rows in np.array_split(np.flatnonzero(is_eligible), len(table) // 8192 + 1):
             terms = np.concatenate([np.nan_to_num(table[rows]), np.isfinite(table[rows])], 1)
             self.sums.index_add_(0, torch.from_numpy(own[rows]), torch.from_numpy(terms))
 
     def __call__(self, rows: Array) -> Tensor:
         "`(rows, columns)`."
-        cells, weights = torch.from_numpy(self.around[rows]), torch.from_numpy(self.weights[rows])
+        at = self.at[rows].T[..., None]
+        columns, lines = around = np.floor(at - 0.5).astype(np.int64) + np.arange(-1, 3)
+        (across, down), keys = _spline(around + 0.5 - at), _key(columns[:, None], lines[..., None])
+        found = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        shares = across[:, None] * down[..., None] * (self.keys[found] == keys) / self.counts[found]
+        cells, weights = torch.from_numpy(found).flatten(1), torch.from_numpy(shares).float().flatten(1)
         total, count = F.embedding_bag(cells, self.sums, mode="sum", per_sample_weights=weights).tensor_split(2, 1)
         return total / (count + _EPSILON)

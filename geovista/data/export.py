@@ -5,27 +5,61 @@
 # %% auto #0
 __all__ = ['check_table_path', 'write_table']
 
-# %% ../../nbs/data/09_export.ipynb #6909ce08
+# %% ../../nbs/data/09_export.ipynb #18044c1c
+import json
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow.csv import CSVWriter
+from pyarrow.parquet import ParquetWriter
 
 from .scene import Scene
 from ..storage import StrPath, atomic
 
-# %% ../../nbs/data/09_export.ipynb #67f92ef0
+# %% ../../nbs/data/09_export.ipynb #42b98f8a
 def _as_plain_text(cells: pd.Series) -> pd.Series:
     return cells.astype("string").str.replace(r"^(\s*[-+=@]|[\t\r\n])", r"'\1", regex=True)
 
 
-def _write_csv(frame: pd.DataFrame, path: Path) -> None:
+def _for_csv(flat: pd.DataFrame) -> pa.Table:
     columns = [
-        column if pd.api.types.is_numeric_dtype(column) else _as_plain_text(column) for _, column in frame.items()
+        column if pd.api.types.is_numeric_dtype(column) else _as_plain_text(column) for _, column in flat.items()
     ]
-    names = _as_plain_text(pd.Series(frame.columns)).tolist()
-    pyarrow.csv.write_csv(pa.table([pa.array(column, from_pandas=True) for column in columns], names), path)
+    names = _as_plain_text(pd.Series(flat.columns)).tolist()
+    return pa.table([pa.array(column, from_pandas=True) for column in columns], names)
+
+# %% ../../nbs/data/09_export.ipynb #67f92ef0
+def _flat(frame: pd.DataFrame) -> pd.DataFrame:
+    flat = frame.reset_index(drop=frame.index.names == [None])
+    flat.columns = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in flat.columns]
+    return flat
+
+
+def _for_parquet(flat: pd.DataFrame) -> pa.Table:
+    table = pa.Table.from_pandas(flat, preserve_index=False)
+    return table.replace_schema_metadata(table.schema.metadata | {b"PANDAS_ATTRS": json.dumps(flat.attrs)})
+
+
+def _write_arrow(tables: Iterator[pa.Table], writer_for: Callable[[pa.Schema], Any]) -> None:
+    with writer_for((first := next(tables)).schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+def _write_shapes(frames: Iterator[pd.DataFrame], partial: Path, path: Path, scene: Scene | None) -> None:
+    if scene is None:
+        raise ValueError(f"{path} needs outlines, and this table has none; write .csv or .parquet")
+    for frame in frames:
+        shapes = _flat(frame).set_geometry(scene.geometry.array[scene.rows_of(frame.index)])
+        options = {"mode": "a"} if partial.exists() else {"FID": "geovista_row"}
+        try:
+            shapes.to_file(partial, layer=path.stem, promote_to_multi=True, geometry_type="MultiPolygon", **options)
+        except RuntimeError as error:
+            raise OSError(f"Could not write {path}: {error}") from error
 
 
 def check_table_path(path: StrPath) -> None:
@@ -35,24 +69,18 @@ def check_table_path(path: StrPath) -> None:
 
 
 def write_table(
-    frame: pd.DataFrame,  # a named index, such as the ids, becomes the first column
+    frame: pd.DataFrame | Iterable[pd.DataFrame],  # or its parts; a named index becomes the first column
     path: StrPath,  # .parquet, .csv or .gpkg
     scene: Scene | None = None,  # gives a .gpkg its outlines
 ) -> None:
     "Write `frame`, replacing any file at `path`."
     check_table_path(path := Path(path))
-    flat = frame.reset_index(drop=frame.index.names == [None])
-    flat.columns = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in flat.columns]
+    frames = iter([frame] if isinstance(frame, pd.DataFrame) else frame)
     with atomic(path) as partial:
         if path.suffix.lower() == ".csv":
-            _write_csv(flat, partial)
+            _write_arrow(map(_for_csv, map(_flat, frames)), lambda schema: CSVWriter(partial, schema))
         elif path.suffix.lower() == ".parquet":
-            flat.to_parquet(partial, index=False, use_dictionary=False)
-        elif scene is None:
-            raise ValueError(f"{path} needs outlines, and this table has none; write .csv or .parquet")
+            tables = map(_for_parquet, map(_flat, frames))
+            _write_arrow(tables, lambda schema: ParquetWriter(partial, schema, use_dictionary=False))
         else:
-            shapes = flat.set_geometry(scene.geometry.array[scene.rows_of(frame.index)])
-            try:
-                shapes.to_file(partial, layer=path.stem, promote_to_multi=True, FID="geovista_row")
-            except RuntimeError as error:
-                raise OSError(f"Could not write {path}: {error}") from error
+            _write_shapes(frames, partial, path, scene)

@@ -6,6 +6,8 @@
 __all__ = ['MARGIN_PX', 'MAX_MARGIN_M', 'read_scene']
 
 # %% ../../nbs/data/08_read.ipynb #6bdf9140
+import ctypes
+import platform
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -135,6 +137,13 @@ def _raster_notes(layers: list[list[Tile]], grid: Grid, raster: Raster) -> list[
     return [*notes, f"Stored {size} as {raster.pixels.dtype} in {parse_crs(grid.crs).name}"]
 
 # %% ../../nbs/data/08_read.ipynb #052d7938
+def _release_memory() -> None:
+    "Give freed memory back to the system. glibc keeps what GDAL's threads used, where no other thread can reuse it."
+    pyarrow.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def _ground(
     placed: _Placed,
     ids: Array,
@@ -214,7 +223,7 @@ def read_scene(
     ids = frame[id].to_numpy() if frame[id].dtype.kind in "iu" else frame[id].to_numpy().astype(str)
     labels, placed = _names(ids, own, joined, rows), _place(frame.geometry, tiles)
     del frame, own, joined  # much the largest things in memory
-    pyarrow.default_memory_pool().release_unused()
+    _release_memory()
     with nullcontext() if out is None else atomic(out) as folder:
         if folder:
             folder.mkdir()
@@ -232,4 +241,6 @@ def read_scene(
         if folder:
             scene.write(folder)
             del scene, ground  # some systems cannot rename a folder while a file in it is mapped
+    del placed
+    _release_memory()
     return scene if out is None else Scene.load(out)

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.scene import Array, Scene
-from ..data.splits import HELD_OUT, split_scene
+from ..data.splits import HELD_OUT, is_flags, split_scene
 from .folds import Folds, block_groups
 from .outcomes import inputs_of, join_outcomes, scorable
 from .ridge import fit_ridge
@@ -37,7 +37,7 @@ class Task:
 
 def held_out(polygons: pd.Index, holdout: Any, scene: Scene | None) -> Array:
     "Which polygons an id prefix, a list of prefixes, a polygon file or a value for each polygon marks."
-    if np.asarray(holdout).dtype == bool:
+    if is_flags(holdout):
         return np.asarray(per_polygon(holdout, polygons, "holdout marks"), bool)
     if scene is not None:
         return held_out(polygons, pd.Series(split_scene(scene, holdout).polygons == HELD_OUT, scene.index), None)

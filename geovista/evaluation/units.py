@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['as_numbers', 'find_ids', 'per_polygon', 'id_texts', 'labels_of', 'Units', 'make_units']
 
-# %% ../../nbs/evaluation/01_units.ipynb #dbff33bb
+# %% ../../nbs/evaluation/01_units.ipynb #82ed6bde
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +15,9 @@ from scipy.sparse import csr_array
 
 from ..data.ids import match_ids
 from ..data.scene import Array, Scene
+from ..data.splits import padded_ids
 
-# %% ../../nbs/evaluation/01_units.ipynb #9517d55b
+# %% ../../nbs/evaluation/01_units.ipynb #7c787aac
 def as_numbers(frame: pd.DataFrame) -> Array:
     "The values of a frame of vectors, as float32 or float64. NaN is allowed, and infinity is not."
     if frame.empty:
@@ -52,9 +53,8 @@ def per_polygon(values: Any, polygons: pd.Index, what: str) -> pd.Series:
 
 
 def id_texts(polygons: pd.Index) -> pd.Index:
-    "The ids as text. Whole numbers get back their leading zeros, up to the length of the longest."
-    texts = polygons.astype(str)
-    return texts.str.zfill(texts.str.len().max()) if pd.api.types.is_integer_dtype(polygons) else texts
+    "The ids as the text that a prefix is compared with, in training and in evaluation alike."
+    return pd.Index(padded_ids(polygons.to_numpy()), name=polygons.name)
 
 
 def labels_of(polygons: pd.Index, group: Any, what: str) -> pd.Series:

@@ -54,12 +54,11 @@ def batches_for(rows: Array, ground: Ground, s: Settings, shard: slice = slice(N
     return covers(rows, ground.find, s.embed_spread, s.embed_max_rows, n_windows, shard)
 
 
-@torch.no_grad()
-def embed(network: Joint, ground: Ground, s: Settings, show: bool = False) -> Array:
-    "`(polygons, width)`. Several processes share the windows, and each gets the whole result."
+def _last_tokens(network: Joint, ground: Ground, s: Settings, show: bool) -> Tensor:
+    "Each polygon's token after cross-attention. Several processes share the windows, and each gets the whole result."
     (rank, n_processes), rows = rank_and_size(), np.arange(len(ground.scene))
     bar = tqdm(desc="embed", total=len(rows), unit="polygon", delay=2, mininterval=1, disable=not show or rank > 0)
-    with bar, explain_memory(s):
+    with bar, explain_memory(s), torch.no_grad():
         first = torch.zeros(len(rows), s.table_width, device=ground.device)
         first[rank::n_processes] = row_tokens(network, ground, s, rows[rank::n_processes])
         first, last = summed(first), torch.zeros_like(first)
@@ -68,12 +67,21 @@ def embed(network: Joint, ground: Ground, s: Settings, show: bool = False) -> Ar
             tokens = first.index_select(0, upload(windows.rows, ground.device))
             last[members] = fused_tokens(network, ground, tokens, windows, cover.is_member)
             bar.update(min(len(members) * n_processes, len(rows) - bar.n))
-        del first
-        last = summed(last).cpu()
-        if (blend := network.blend) is None:
-            return last.numpy()
-        out = torch.empty(len(rows), blend.matrix.shape[1])
-        return _in_chunks(lambda part: blend(_parts(network, ground, rows[part], last[part])), out, 1024).numpy()
+        return summed(last).cpu()
+
+
+@torch.no_grad()
+def _vectors(network: Joint, ground: Ground, rows: Array, last: Tensor) -> Array:
+    if (blend := network.blend) is None:
+        return last.numpy()
+    out = torch.empty(len(rows), blend.matrix.shape[1])
+    return _in_chunks(lambda part: blend(_parts(network, ground, rows[part], last[part])), out, 1024).numpy()
+
+
+def embed(network: Joint, ground: Ground, s: Settings, n_rows: int, show: bool = False) -> Iterator[Array]:
+    "The vectors, `n_rows` polygons at a time. The windows are done at once, and each part is blended when it is read."
+    last, rows = _last_tokens(network, ground, s, show), np.arange(len(ground.scene))
+    return (_vectors(network, ground, rows[at : at + n_rows], last[at : at + n_rows]) for at in rows[::n_rows])
 
 # %% ../../nbs/inference/01_embedding.ipynb #b47a0714
 @torch.no_grad()
