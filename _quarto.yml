@@ -44,4 +44,4 @@ website:
       - section: Sources
         contents: sources/*.ipynb
       - section: Fronts and plumbing
-        contents: [api.ipynb, commands.ipynb, arguments.ipynb, demo.ipynb, 00_storage.ipynb, docs.ipynb]
+        contents: [api.ipynb, commands.ipynb, arguments.ipynb, demo.ipynb, 00_storage.ipynb, 01_memory.ipynb, docs.ipynb]

@@ -6,8 +6,6 @@
 __all__ = ['MARGIN_PX', 'MAX_MARGIN_M', 'read_scene']
 
 # %% ../../nbs/data/08_read.ipynb #6bdf9140
-import ctypes
-import platform
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -30,6 +28,7 @@ from .scene import Array, Raster, Scene, directions
 from .tables import read_table
 from .tiles import Tile, open_tile, raster_paths
 from .warping import nesting
+from ..memory import release_memory
 from ..storage import StrPath, atomic, claim
 
 # %% ../../nbs/data/08_read.ipynb #deec5fc1
@@ -137,13 +136,6 @@ def _raster_notes(layers: list[list[Tile]], grid: Grid, raster: Raster) -> list[
     return [*notes, f"Stored {size} as {raster.pixels.dtype} in {parse_crs(grid.crs).name}"]
 
 # %% ../../nbs/data/08_read.ipynb #052d7938
-def _release_memory() -> None:
-    "Give freed memory back to the system. glibc keeps what GDAL's threads used, where no other thread can reuse it."
-    pyarrow.default_memory_pool().release_unused()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 def _ground(
     placed: _Placed,
     ids: Array,
@@ -223,7 +215,7 @@ def read_scene(
     ids = frame[id].to_numpy() if frame[id].dtype.kind in "iu" else frame[id].to_numpy().astype(str)
     labels, placed = _names(ids, own, joined, rows), _place(frame.geometry, tiles)
     del frame, own, joined  # much the largest things in memory
-    _release_memory()
+    pyarrow.default_memory_pool().release_unused()
     with nullcontext() if out is None else atomic(out) as folder:
         if folder:
             folder.mkdir()
@@ -242,5 +234,5 @@ def read_scene(
             scene.write(folder)
             del scene, ground  # some systems cannot rename a folder while a file in it is mapped
     del placed
-    _release_memory()
+    release_memory()
     return scene if out is None else Scene.load(out)

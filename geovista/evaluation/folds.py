@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.model_selection import GroupKFold
 
 from ..data.scene import Array
 
@@ -31,6 +30,8 @@ class Folds:
 
     def deal(self, rows: Array) -> Iterator[tuple[int, Array, Array]]:
         "The repeat, training units and test units of each fold of `rows`, the units whose outcome is known."
+        from sklearn.model_selection import GroupKFold  # here, so that a map does not wait for it
+
         if self.is_test is not None:
             train, test = rows[~self.is_test[rows]], rows[self.is_test[rows]]
             if len(train) > 1 and len(test):

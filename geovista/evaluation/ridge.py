@@ -15,11 +15,10 @@ from ..data.scene import Array
 # %% ../../nbs/evaluation/00_ridge.ipynb #3d176c0b
 def mean_and_spread(x: Array) -> tuple[Array, Array]:
     "Of each column's known cells. A column that does not vary has an infinite spread, so that it scales to zero."
-    is_known = ~np.isnan(x)
-    count = is_known.sum(0).clip(1)
-    mean = np.where(is_known, x, 0).sum(0, dtype=np.float64) / count
-    centred = np.where(is_known, x - mean.astype(x.dtype), 0)
-    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / count)
+    blocks = np.array_split(x, x.size // 2**18 + 1)  # so that the temporaries stay in the cache
+    count = np.maximum(len(x) - sum(np.isnan(block).sum(0) for block in blocks), 1)
+    mean = sum(np.nansum(block, 0, dtype=np.float64) for block in blocks) / count
+    spread = np.sqrt(sum(np.nansum(np.square(block - mean.astype(x.dtype)), 0) for block in blocks) / count)
     return mean, np.where(spread > 16 * np.finfo(x.dtype).eps * abs(mean), spread, np.inf)
 
 

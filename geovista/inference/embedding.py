@@ -17,6 +17,7 @@ from ..data.batches import Ground
 from ..data.scene import Array
 from ..data.windows import Windows, ranks
 from .groups import Cover, covers
+from ..memory import release_memory
 from ..model.joint import Joint
 from ..model.packing import upload
 from ..model.settings import Settings
@@ -51,7 +52,10 @@ def _parts(network: Joint, ground: Ground, rows: Array, tokens: Tensor) -> Tenso
 
 def batches_for(rows: Array, ground: Ground, s: Settings, shard: slice = slice(None)) -> Iterator[Cover]:
     n_windows = min(s.micro_batch, 32 if ground.device.type == "cpu" else 128, 2**12 if s.embed_max_rows else 16)
-    return covers(rows, ground.find, s.embed_spread, s.embed_max_rows, n_windows, shard)
+    for i, cover in enumerate(covers(rows, ground.find, s.embed_spread, s.embed_max_rows, n_windows, shard), 1):
+        yield cover
+        if i % 32 == 0:
+            release_memory()
 
 
 def _last_tokens(network: Joint, ground: Ground, s: Settings, show: bool) -> Tensor:

@@ -19,18 +19,18 @@ from ..training.runs import Run
 
 # %% ../../nbs/inference/03_impute.ipynb #41d09cd9
 @torch.no_grad()
-def _decoded(run: Run, ground: Ground) -> Array:
-    "The decoder's scaled guesses `(polygons, columns)`, for the rows that have a gap."
+def _decoded(run: Run, ground: Ground, is_wanted: Array) -> Array:
+    "The decoder's scaled guesses `(polygons, columns)`; NaN in a row with no cell that `is_wanted`."
     s, is_missing = run.settings, np.isnan(ground.scene.table)
     guesses = np.full(is_missing.shape, np.nan, np.float32)
     is_empty, n_turns = np.all(is_missing, axis=1), 1 if s.cell_mask_ratio else 2
     for turn in range(n_turns):
-        for cover in batches_for(np.flatnonzero(is_missing.any(1))[turn::n_turns], ground, s):
+        for cover in batches_for(np.flatnonzero(is_wanted.any(1))[turn::n_turns], ground, s):
             windows, is_member = cover.windows, cover.is_member
             is_row_masked = is_empty[windows.rows] | (is_member & (not s.cell_mask_ratio))
             masks = Masks.given(np.zeros((len(windows), ground.n_patches), bool), is_row_masked, ground.cells.shape[1])
             cells = run.joint.predict_cells(ground.batch(windows, masks), is_member)
-            guesses[windows.rows[is_member]] = cells[:, : guesses.shape[1]].cpu().numpy()
+            guesses[windows.rows[is_member]] = cells[:, : len(ground.scene.columns)].cpu().numpy()
     return guesses
 
 # %% ../../nbs/inference/03_impute.ipynb #dcca3bfe
@@ -76,11 +76,11 @@ def _rehearse(run: Run, ground: Ground, n_rows: int = 6000) -> Array:
     is_hidden = hidden["cells"] | hidden["rows"]
     damaged = replace(scene, table=np.where(is_hidden, np.nan, scene.table))
     rehearsal, is_gap = Ground(damaged, run.settings, run.column_scaler, ground.cropper), np.isnan(damaged.table)
-    clues = _clues(run, rehearsal, guesses := _decoded(run, rehearsal))
+    clues = _clues(run, rehearsal, guesses := _decoded(run, rehearsal, is_hidden))
     errors, (row, column) = (ground.cells[:, : len(scene.columns)] - guesses)[is_gap], np.nonzero(is_gap)
     weights = np.zeros((2, len(scene.columns), clues.shape[1]))
     for is_empty, of_kind in enumerate(weights):
-        is_example = (is_gap.all(1)[row] == is_empty) & np.isfinite(errors)
+        is_example = (np.all(is_gap, axis=1)[row] == is_empty) & np.isfinite(errors)
         x, y, of = clues[is_example], errors[is_example], column[is_example]
         shared = _least_squares(x, y)
         for j in range(len(of_kind)):
@@ -90,9 +90,9 @@ def _rehearse(run: Run, ground: Ground, n_rows: int = 6000) -> Array:
 
 def impute(run: Run, ground: Ground, use_neighbours: bool = True) -> Array:
     "The Scene's table with its gaps filled. A column that was empty in training stays empty."
-    guesses, is_gap = _decoded(run, ground), np.isnan(ground.scene.table)
+    guesses = _decoded(run, ground, is_gap := np.isnan(ground.scene.table))
     if use_neighbours and is_gap.any() and len(is_gap) > 1:
         row, column = np.nonzero(is_gap)
-        weights = _rehearse(run, ground)[is_gap.all(1)[row].astype(int), column]
+        weights = _rehearse(run, ground)[np.all(is_gap, axis=1)[row].astype(int), column]
         guesses[is_gap] += (_clues(run, ground, guesses) * weights).sum(1)
     return np.where(is_gap, run.column_scaler.inverse(guesses), ground.scene.table)

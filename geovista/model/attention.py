@@ -16,7 +16,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..data.scene import Array
 from .packing import Pairs, Tokens
-from .products import Linear, in_round_rows, is_cpu_bfloat16, linear
+from .products import Linear, in_round_rows, is_cpu_bfloat16
 from .settings import n_heads_for
 
 # %% ../../nbs/model/02_attention.ipynb #a1fae86a
@@ -25,12 +25,11 @@ class NormLinear(nn.Module):
 
     def __init__(self, d_in: int, d_out: int) -> None:
         super().__init__()
-        self.norm, self.linear = nn.LayerNorm(d_in), nn.Linear(d_in, d_out)
+        self.norm, self.linear = nn.LayerNorm(d_in), Linear(d_in, d_out)
 
     def forward(self, x: Tensor, outputs: slice | None = None) -> Tensor:
-        if outputs is None:
-            return linear(self.norm(x), self.linear.weight, self.linear.bias)
-        return linear(self.norm(x), self.linear.weight[outputs], self.linear.bias[outputs])
+        y: Tensor = self.linear(self.norm(x), outputs)
+        return y
 
 
 class FeedForward(nn.Module):

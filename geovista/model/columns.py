@@ -35,10 +35,10 @@ def attend_columns(qkv: Tensor, n_heads: int) -> Tensor:
         q, k, v = (part.transpose(1, 2) for part in qkv.unbind(2))
         return attend_heads(q, k, v).transpose(1, 2).flatten(2)
     q, k, v = F.pad(qkv.permute(2, 0, 3, 4, 1), (0, -n_columns % 16)).flatten(1, 2)
-    logits = (q * q.shape[1] ** -0.5).mT @ k
-    logits.detach()[..., n_columns:] = -torch.inf
-    found: Tensor = (logits.softmax(-1) @ v.mT).unflatten(0, (len(qkv), n_heads))
-    return found[:, :, :n_columns].transpose(1, 2).flatten(2)
+    logits = k.mT @ (q * q.shape[1] ** -0.5)  # keys run down, as a softmax across short lines is slow
+    logits.detach()[:, n_columns:] = -torch.inf
+    found: Tensor = (v @ logits.softmax(1)).unflatten(0, (len(qkv), n_heads))
+    return found[..., :n_columns].flatten(1, 2).mT.contiguous()
 
 # %% ../../nbs/model/06_columns.ipynb #93d94625
 class ColumnBlock(nn.Module):

@@ -19,12 +19,13 @@ class PatchErrors(nn.Module):
         self.n_bands, self.cosine_weight = n_bands, cosine_weight
 
     def forward(self, predicted: Tensor, target: Tensor) -> Tensor:
-        is_valid, predicted, target = (target == target).float(), predicted.float(), target.nan_to_num()
-        error = ((predicted - target) * is_valid).square().sum(1)
+        is_valid, predicted = target == target, predicted.float()
+        error = F.mse_loss(predicted, target.where(is_valid, predicted.detach()), reduction="none").sum(1)
         if self.cosine_weight:
-            guess, truth, valid = (part.unflatten(1, (-1, self.n_bands)) for part in (predicted, target, is_valid))
+            parts = predicted, target.nan_to_num(), is_valid
+            guess, truth, valid = (part.unflatten(1, (-1, self.n_bands)) for part in parts)
             error = error + self.cosine_weight * ((1 - F.cosine_similarity(guess, truth, -1)) * valid.sum(-1)).sum(1)
-        return torch.stack([error, is_valid.sum(1)], 1)
+        return torch.stack([error, is_valid.sum(1, dtype=error.dtype)], 1)
 
 
 def sum_of_window_means(errors: Tensor, window: Tensor, n_windows: int) -> Tensor:

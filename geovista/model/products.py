@@ -52,5 +52,22 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 class Linear(nn.Linear):
-    def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias)
+    "A linear layer that can give some of its `outputs`. While frozen, it rounds its weights to bfloat16 only once."
+
+    def __init__(self, d_in: int, d_out: int) -> None:
+        super().__init__(d_in, d_out)
+        self._rounded: dict[int, Tensor] = {}  # under the weights' count of changes
+
+    def _weight_for(self, x: Tensor) -> Tensor:
+        if self.weight.requires_grad or not is_cpu_bfloat16(x):
+            self._rounded.clear()
+            return self.weight
+        if self.weight._version not in self._rounded:
+            self._rounded = {self.weight._version: self.weight.bfloat16()}
+        return self._rounded[self.weight._version]
+
+    def forward(self, input: Tensor, outputs: slice | None = None) -> Tensor:
+        weight = self.weight if torch.compiler.is_compiling() else self._weight_for(input)
+        return (
+            linear(input, weight, self.bias) if outputs is None else linear(input, weight[outputs], self.bias[outputs])
+        )

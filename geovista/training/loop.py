@@ -21,6 +21,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from tqdm.auto import tqdm
 
+from ..memory import release_memory
 from ..model.packing import upload
 from ..model.settings import Settings
 from .draws import Source
@@ -131,6 +132,8 @@ def train(stage: Stage, s: Settings, progress: Progress, save: Callable[[], None
                         "The state before that step is kept; try a lower learning rate"
                     )
                 progress.losses.append(losses)
+            if is_validated:
+                release_memory()
             if is_validated and stage.validation:
                 progress.validation.append([step, *validate(stage, s)])
             bar.set_postfix_str(f"loss {sum(progress.losses[-1]):.3f}", refresh=False)
