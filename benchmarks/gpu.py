@@ -50,12 +50,13 @@ def main() -> None:
         "--steps", type=int, default=30, help="timed steps of each stage, after a third as many to warm up"
     )
     parser.add_argument("--batch", type=int, help="for both stages (default: the paper's)")
-    parser.add_argument("--micro-batch", type=int, default=128)
+    parser.add_argument("--micro-batch", type=int, help="default: as `fit` chooses it")
     parser.add_argument("--no-compile", action="store_true")
     args = parser.parse_args()
     device, scene = choose_device(args.device), made_up_scene()
     settings = {"batch_size": args.batch, "pretrain_batch_size": args.batch} if args.batch else {}
-    settings |= {"device": args.device, "micro_batch": args.micro_batch, "compile": False if args.no_compile else None}
+    settings |= {"device": args.device, "compile": False if args.no_compile else None}
+    settings |= {"micro_batch": args.micro_batch} if args.micro_batch else {}
     run = GeoViSTA("paper", validation_share=0, **settings).fit(scene, steps=0).run
     stages, ground = stages_for_scene(run, scene, split_scene(scene, share=0), device)
     is_gpu = device.type == "cuda"

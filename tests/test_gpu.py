@@ -7,6 +7,7 @@ import subprocess
 import sys
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from geovista import GeoViSTA
 from geovista.data.splits import split_scene
 from geovista.data.toy import toy_scene
 from geovista.inference.embedding import embed
+from geovista.training.fitting import Job
 from geovista.training.loop import Progress, updates
 from geovista.training.machine import compile_layers
 from geovista.training.stages import stages_for_scene
@@ -97,6 +99,14 @@ def test_the_compiled_layers_trace_whole_and_change_nothing(monkeypatch):
         *(losses(fitted("tiny", device="cpu", compile=flag)) for flag in (True, False)), rtol=1e-4
     )
     assert layers
+
+
+def test_a_small_card_gets_smaller_parts_unless_told_otherwise(monkeypatch):
+    monkeypatch.setattr("geovista.training.fitting.choose_device", lambda _: torch.device("cuda", 0))
+    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=16 * 2**30))
+    sizes = [Job("run", "paper", asked, {}).settings.micro_batch for asked in ({}, {"micro_batch": 128})]
+    assert sizes == [64, 128]
 
 
 def test_a_machine_with_no_compiler_runs_uncompiled(monkeypatch):

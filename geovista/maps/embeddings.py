@@ -45,9 +45,10 @@ class Features:
         self.wait: Callable[[str], None] = lambda text: None
         self._kept: dict[str, Any] = {} if vectors is None else {"Embedding every polygon": vectors}
 
-    def _once(self, task: str, compute: Callable[[], Result]) -> Result:
+    def _once(self, task: str, compute: Callable[[], Result], is_quiet: bool = False) -> Result:
         if task not in self._kept:
-            self.wait(f"{task}…")
+            if not is_quiet:
+                self.wait(f"{task}…")
             self._kept[task] = compute()
         result: Result = self._kept[task]
         return result
@@ -65,14 +66,17 @@ class Features:
         vectors = self.vectors(source)
         return self._once(f"Finding the {source}'s components", lambda: pca(vectors, N_COMPONENTS))
 
-    def similarity(self, source: str, row: int) -> Array:
-        "The cosine between the polygon at a row of the Scene and each of `self.rows`."
+    def directions(self, source: str, is_quiet: bool = False) -> Array:
         from geovista.evaluation.similar import unit_rows
 
+        vectors = self.vectors(source)
+        return self._once(f"Preparing to compare places by the {source}", lambda: unit_rows(vectors), is_quiet)
+
+    def similarity(self, source: str, row: int) -> Array:
+        "The cosine between the polygon at a row of the Scene and each of `self.rows`."
         if row not in self.rows:
             raise ValueError(f"{label_of(self.scene, row)} is not among the vectors; choose a polygon on the map")
-        vectors = self.vectors(source)
-        units = self._once(f"Preparing to compare places by the {source}", lambda: unit_rows(vectors))
+        units = self.directions(source)
         return np.asarray(units @ units[np.argmax(self.rows == row)]).clip(-1, 1)
 
     def predictions(self, source: str) -> pd.DataFrame:
@@ -232,6 +236,10 @@ class EmbeddingView(EmbeddingNumbers):
 
     def click(self, target: str, position: tuple[float, float], row: int | None = None) -> None:
         self.update(id=self.scene.ids[row_at(self.scene, position) if row is None else row], show="similar")
+
+    def look_ahead(self) -> None:
+        if len(self.features.rows) <= MAX_POLYGONS:  # it holds a copy of the vectors
+            self.features.directions(self.source, is_quiet=True)
 
     def found(self, id: Any) -> None:
         self.update(id=id, show="similar")

@@ -148,6 +148,9 @@ class View(BaseView):
         "Answer a search."
         self.id = id
 
+    def look_ahead(self) -> None:
+        "Prepare for the next click, while the browser draws."
+
     def update(self, **settings: Any) -> Self:
         with self.batch():
             return super().update(**settings)
@@ -203,6 +206,7 @@ class View(BaseView):
         if self._maps and not self._is_busy:
             if self._maps.packer:
                 self._maps.show(self.sheet())
+                self.look_ahead()
             self._refresh_controls()
 
     def _refresh_controls(self) -> None:

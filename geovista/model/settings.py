@@ -78,7 +78,7 @@ class Settings:
     validation_box_km: float = 300.0
     # The machine: these may change when a run is resumed or loaded
     device: str = "auto"
-    micro_batch: int = 128  # windows in memory at once; gradients add up to the whole batch
+    micro_batch: int = 128  # windows in memory at once, adding up to the batch; unless given, fewer on a small GPU
     compile: bool | None = None  # None: on a GPU, if there is a C compiler
     checkpoint_seconds: float = 60.0
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from ..data.batches import cells_of
 from ..data.matching import match_scene
@@ -25,7 +26,7 @@ from ..model.settings import MACHINE_SETTINGS, Settings, settings_for
 from ..storage import atomic, claim, read_manifest
 from .draws import sample_pixels
 from .loop import Progress, Stage, train
-from .machine import choose_device, compile_layers, join_processes, on_first
+from .machine import choose_device, compile_layers, join_processes, micro_batch_for, on_first
 from .runs import RUN_FORMAT, Description, Run, read_run, write_run, write_state
 from .stages import enter, plan_steps, settled, stage_for_rasters, stages_for_scene
 
@@ -49,6 +50,9 @@ class Job:
         self.settings, self.started = settings_for(self.preset, **self.overrides), time.perf_counter()
         self.device = choose_device(self.settings.device)
         join_processes(self.device)
+        if self.device.type == "cuda" and "micro_batch" not in self.overrides:
+            gpu_bytes = torch.cuda.get_device_properties(self.device).total_memory
+            self.settings = replace(self.settings, micro_batch=micro_batch_for(gpu_bytes))
 
     def earlier_run(self, data_fingerprint: str) -> Run | None:
         "The run to resume, if there is one. Whatever the caller repeats must be as it was."
