@@ -1,5 +1,6 @@
 """Two CPU processes under torchrun against one process."""
 
+import re
 import subprocess
 import sys
 
@@ -16,9 +17,9 @@ SCENE = toy_scene(100, 48)
 SETTINGS = {"batch_size": 37, "pretrain_batch_size": 7, "pretrain_steps": 4, "joint_steps": 4}  # uneven shares
 
 
-def torchrun(line, folder):
+def torchrun(line, folder, program=("-m", "geovista")):
     launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
-    command = [sys.executable, *launch, "-m", "geovista", *line.split()]
+    command = [sys.executable, *launch, *program, *line.split()]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout
@@ -52,6 +53,26 @@ def test_two_processes_train_and_embed_as_one_does(tmp_path, alone):
     torchrun("embed run --out vectors.parquet --set micro_batch=3 device=cpu", tmp_path)
     shared = pd.read_parquet(tmp_path / "vectors.parquet").set_index("id")
     np.testing.assert_allclose(shared, model.transform(SCENE), atol=1e-4)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_group_s_threads_end_before_python_does(tmp_path):
+    "One that outlives it aborts the process now and then, and a finished job reports a failure."
+    (tmp_path / "job.py").write_text("""
+import atexit, pathlib
+from geovista import GeoViSTA
+from geovista.data.toy import toy_scene
+
+def count():
+    n = sum("gloo" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm"))
+    print(f"threads {n};")
+
+atexit.register(count)  # runs after any that are registered later
+GeoViSTA("tiny", device="cpu").fit(toy_scene(), steps=2, progress=False)
+count()
+""")
+    counts = [int(count) for count in re.findall(r"threads (\d+)", torchrun("", tmp_path, ["job.py"]))]
+    assert sorted(map(bool, counts)) == [False, False, True, True]
 
 
 def test_two_processes_resume_a_checkpoint(tmp_path, alone, monkeypatch):

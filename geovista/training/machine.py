@@ -7,11 +7,13 @@ __all__ = ['T', 'choose_device', 'micro_batch_for', 'autocast', 'compile_layers'
            'rank_and_size', 'summed', 'on_first', 'parts_of']
 
 # %% ../../nbs/training/01_machine.ipynb #78fbfe60
+import atexit
 import os
 import shutil
 import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
@@ -85,12 +87,19 @@ def explain_memory(s: Settings) -> Iterator[None]:
 T = TypeVar("T")
 
 
+def _leave_processes() -> None:
+    if dist.is_initialized():  # its threads must end before Python does, or the process aborts
+        dist.destroy_process_group()
+
+
 def join_processes(device: torch.device) -> None:
     "Connect to the other processes, if `torchrun` started any."
     if device.type == "cuda":
         torch.cuda.set_device(device)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1 and "MASTER_ADDR" in os.environ and not dist.is_initialized():
+        import_module("torch.distributed.nn")  # imported later, its default arguments would keep the group alive
         dist.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+        atexit.register(_leave_processes)
 
 
 def rank_and_size() -> tuple[int, int]:
