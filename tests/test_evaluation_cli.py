@@ -128,7 +128,7 @@ def test_downscaled_estimates_average_back_to_the_counties():
 
 def test_impute_locality_and_pca_write_their_numbers():
     run("uses impute run --out errors.csv")
-    assert set(read("errors.csv").method) == {"GeoViSTA", "regression", "neighbours", "median"}
+    assert set(read("errors.csv").method) == {"GeoViSTA", "decoder alone", "regression", "neighbours", "median"}
     run("uses locality run --out curve.csv --plot curve.pdf")
     curve = read("curve.csv").query("direction == 'table_from_image' and part == 'used'")
     assert curve.weight.iloc[0] > 1 > curve.weight.iloc[-1]
