@@ -75,17 +75,18 @@ def _last_tokens(network: Joint, ground: Ground, s: Settings, show: bool) -> Ten
 
 
 @torch.no_grad()
-def _vectors(network: Joint, ground: Ground, rows: Array, last: Tensor) -> Array:
+def _vectors(network: Joint, ground: Ground, s: Settings, rows: Array, last: Tensor) -> Array:
     if (blend := network.blend) is None:
         return last.numpy()
-    out = torch.empty(len(rows), blend.matrix.shape[1])
-    return _in_chunks(lambda part: blend(_parts(network, ground, rows[part], last[part])), out, 1024).numpy()
+    with explain_memory(s):
+        out = torch.empty(len(rows), blend.matrix.shape[1])
+        return _in_chunks(lambda part: blend(_parts(network, ground, rows[part], last[part])), out, 1024).numpy()
 
 
 def embed(network: Joint, ground: Ground, s: Settings, n_rows: int, show: bool = False) -> Iterator[Array]:
     "The vectors, `n_rows` polygons at a time. The windows are done at once, and each part is blended when it is read."
     last, rows = _last_tokens(network, ground, s, show), np.arange(len(ground.scene))
-    return (_vectors(network, ground, rows[at : at + n_rows], last[at : at + n_rows]) for at in rows[::n_rows])
+    return (_vectors(network, ground, s, rows[at : at + n_rows], last[at : at + n_rows]) for at in rows[::n_rows])
 
 # %% ../../nbs/inference/01_embedding.ipynb #b47a0714
 @torch.no_grad()
