@@ -28,20 +28,33 @@ website:
       - results.ipynb
       - speed.ipynb
       - reference.ipynb
-      - cli.ipynb
+      - section: Command line
+        contents: cli/*.ipynb
       - section: Data
         contents: data/*.ipynb
-      - section: Model
+      - section: Reading rasters
+        contents: data/rasters/*.ipynb
+      - section: Reading tables
+        contents: data/tables/*.ipynb
+      - section: Sources
+        contents: sources/*.ipynb
+      - section: The model
         contents: model/*.ipynb
+      - section: Kernels
+        contents: kernels/*.ipynb
+      - section: Batches
+        contents: batches/*.ipynb
+      - section: Recipes
+        contents: recipes/*.ipynb
       - section: Training
         contents: training/*.ipynb
       - section: Inference
         contents: inference/*.ipynb
       - section: Evaluation
         contents: evaluation/*.ipynb
+      - section: Answers
+        contents: answers/*.ipynb
       - section: Maps
         contents: maps/*.ipynb
-      - section: Sources
-        contents: sources/*.ipynb
-      - section: Fronts and plumbing
-        contents: [api.ipynb, commands.ipynb, arguments.ipynb, demo.ipynb, 00_storage.ipynb, 01_memory.ipynb, docs.ipynb]
+      - section: Front and plumbing
+        contents: [api.ipynb, 00_arrays.ipynb, 01_storage.ipynb, 02_memory.ipynb, docs.ipynb]

@@ -20,16 +20,16 @@ import joblib
 import pandas as pd
 
 from geovista import GeoViSTA, Scene
-from geovista.arguments import stored_scene
+from geovista.answers.downscaling import score_downscaling
+from geovista.answers.pca import compare_components, plot_components
+from geovista.answers.similar import score_similar
+from geovista.cli.arguments import stored_scene
 from geovista.evaluation.ablation import ablate, judge, run_folder
 from geovista.evaluation.baselines import scaled_inputs
 from geovista.evaluation.compare import BASELINES, baseline_features, model_task, predict_splits, score_predictions
-from geovista.evaluation.downscaling import score_downscaling
 from geovista.evaluation.imputing import imputation_table, score_imputation
 from geovista.evaluation.locality import attention_locality
-from geovista.evaluation.pca import compare_components, plot_components
 from geovista.evaluation.scores import format_scores
-from geovista.evaluation.similar import score_similar
 
 ROOT = Path(__file__).resolve().parents[1]
 HOLDOUT = "53"  # Washington

@@ -23,7 +23,7 @@ from geovista.data.splits import split_scene
 from geovista.data.toy import scene_of_boxes, toy_raster
 from geovista.training.loop import Progress, updates
 from geovista.training.machine import choose_device, compile_layers
-from geovista.training.stages import enter, stages_for_scene
+from geovista.training.stages import freeze_vit_for, stages_for_scene
 
 # Rows in an 82 km window centred at random in the contiguous US, by percentile.
 PERCENTILES, ROWS = [0, 5, 25, 50, 75, 95, 99, 100], [1, 3, 9, 25, 64, 294, 784, 1000]
@@ -58,16 +58,16 @@ def main() -> None:
     settings |= {"device": args.device, "compile": False if args.no_compile else None}
     settings |= {"micro_batch": args.micro_batch} if args.micro_batch else {}
     run = GeoViSTA("paper", validation_share=0, **settings).fit(scene, steps=0).run
-    stages, ground = stages_for_scene(run, scene, split_scene(scene, share=0), device)
+    stages, batcher = stages_for_scene(run, scene, split_scene(scene, share=0), device)
     is_gpu = device.type == "cuda"
-    rows = np.bincount(ground.find(stages[1].source.centres(4000, np.random.default_rng(0)), 256).window)
+    rows = np.bincount(batcher.find(stages[1].source.centres(4000, np.random.default_rng(0)), 256).window)
     result = {
         "device": torch.cuda.get_device_name(device) if is_gpu else args.device,
         "compiled": compile_layers(run.network, run.settings, device),
         "rows_median_and_mean": [float(np.median(rows)), round(rows.mean(), 1)],
     }
     for stage in stages:
-        enter(stage, run)
+        freeze_vit_for(stage, run)
         steps = updates(stage, run.settings, Progress(10**6))
         torch.stack(list(islice(steps, args.steps // 3 + 1))).tolist()  # waits for the device
         start = time.perf_counter()

@@ -20,7 +20,7 @@ from torch.utils._pytree import tree_leaves
 from geovista import GeoViSTA
 from geovista.data.splits import split_scene
 from geovista.training.loop import Progress, updates
-from geovista.training.stages import enter, stages_for_scene
+from geovista.training.stages import freeze_vit_for, stages_for_scene
 
 
 class Tally(TorchDispatchMode):
@@ -46,7 +46,7 @@ def peaks_gb(scene, micro_batch, n_steps):
     with FakeTensorMode(allow_non_fake_inputs=True) as mode, patch.object(torch.Tensor, "is_cpu", False):
         run.network._apply(mode.from_tensor)
         for stage in stages:
-            enter(stage, run)
+            freeze_vit_for(stage, run)
             with Tally(run.network.parameters()) as tally:
                 list(islice(updates(stage, run.settings, Progress(10**6)), n_steps))
             peaks[stage.name] = round(tally.peak / 1e9, 1)

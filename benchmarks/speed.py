@@ -26,7 +26,7 @@ from geovista.data.splits import split_scene
 from geovista.training.draws import WindowSource
 from geovista.training.loop import Progress, updates
 from geovista.training.machine import autocast
-from geovista.training.stages import enter, stages_for_scene
+from geovista.training.stages import freeze_vit_for, stages_for_scene
 
 SIZES = {
     "small": ("small", {}),
@@ -37,8 +37,8 @@ SIZES = {
 class PlainCentres(WindowSource):
     "The centres that plain.py draws, in its order."
 
-    def __init__(self, ground, settings):
-        super().__init__(ground, settings)
+    def __init__(self, batcher, settings):
+        super().__init__(batcher, settings)
         self.rng = np.random.default_rng(0)
 
     def centres(self, n, rng):
@@ -63,11 +63,11 @@ def peak_gflops(dtype: torch.dtype, n: int = 3072) -> float:
 
 def time_training(model: GeoViSTA, scene: Scene, n_steps: int) -> tuple[float, float]:
     "Seconds for `n_steps` after two of warm-up, and the GFLOP that their matrix products need."
-    (_, stage), ground = stages_for_scene(model.run, scene, split_scene(scene, share=0), torch.device("cpu"))
-    enter(stage, model.run)
+    (_, stage), batcher = stages_for_scene(model.run, scene, split_scene(scene, share=0), torch.device("cpu"))
+    freeze_vit_for(stage, model.run)
 
     def warmed_up(settings):
-        steps = updates(replace(stage, source=PlainCentres(ground, settings)), settings, Progress(10**6))
+        steps = updates(replace(stage, source=PlainCentres(batcher, settings)), settings, Progress(10**6))
         list(islice(steps, 2))
         return islice(steps, n_steps)
 
@@ -75,7 +75,7 @@ def time_training(model: GeoViSTA, scene: Scene, n_steps: int) -> tuple[float, f
     list(steps)
     seconds, steps = time.perf_counter() - start, warmed_up(replace(model.settings, mixed_precision=False))
     # Counted on the plain float32 path, so that rows added for rounding do not pass for work.
-    plain_products = patch("geovista.model.products._HAS_ONEDNN", False)
+    plain_products = patch("geovista.kernels.matmul._HAS_ONEDNN", False)
     with plain_products, sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         list(steps)
     return seconds, counter.get_total_flops() / 1e9

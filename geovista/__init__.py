@@ -8,11 +8,11 @@ if TYPE_CHECKING:
     from .api import pretrain as pretrain
     from .data.scene import Scene as Scene
     from .evaluation.compare import compare as compare
-    from .evaluation.downscaling import downscale as downscale
-    from .evaluation.pca import pca as pca
+    from .answers.downscaling import downscale as downscale
+    from .answers.pca import pca as pca
     from .evaluation.probe import predict as predict
     from .evaluation.probe import probe as probe
-    from .evaluation.similar import similar as similar
+    from .answers.similar import similar as similar
     from .maps.explorer import explore as explore
     from .sources.sample import load_sample as load_sample
 
@@ -22,11 +22,11 @@ _HOMES = {
     "pretrain": "api",
     "Scene": "data.scene",
     "compare": "evaluation.compare",
-    "downscale": "evaluation.downscaling",
-    "pca": "evaluation.pca",
+    "downscale": "answers.downscaling",
+    "pca": "answers.pca",
     "predict": "evaluation.probe",
     "probe": "evaluation.probe",
-    "similar": "evaluation.similar",
+    "similar": "answers.similar",
     "explore": "maps.explorer",
     "load_sample": "sources.sample",
 }

@@ -15,14 +15,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from .data.batches import Ground, cells_of
-from .data.crops import Cropper
+from .arrays import Array
+from .batches.batcher import Batcher, cells_of
+from .batches.crops import Cropper
 from .data.matching import match_scene
-from .data.scene import Array, Raster, Scene, fingerprint
+from .data.scene import Raster, Scene, fingerprint
 from .data.splits import HELD_OUT, TRAIN, VALIDATION, Split
 from .inference.embedding import embed, fit_blend
 from .inference.impute import impute
-from .inference.window import Window
+from .inference.window import WindowView
 from .model.settings import MACHINE_SETTINGS, Settings, settings_for
 from .storage import StrPath, atomic, claim
 from .training.fitting import Job, fit_run, pretrain_run
@@ -42,7 +43,7 @@ class GeoViSTA:
         settings_for(preset, **settings)  # refuses a wrong setting now
         self.preset, self.overrides = preset, settings
         self._run: Run | None = None
-        self._last: tuple[Scene, Ground] | None = None
+        self._last: tuple[Scene, Batcher] | None = None
         self._table = np.empty(0)  # the last Scene's, to notice an edit in place
 
     def __repr__(self) -> str:
@@ -95,20 +96,20 @@ class GeoViSTA:
 
         if n_rows < 1:
             raise ValueError(f"A part holds at least one polygon, not {n_rows}")
-        ground = self.ground(scene)
-        join_processes(ground.device)
-        return map(framed, count(0, n_rows), embed(self.run.joint, ground, self.settings, n_rows, progress))
+        batcher = self.batcher(scene)
+        join_processes(batcher.device)
+        return map(framed, count(0, n_rows), embed(self.run.joint, batcher, self.settings, n_rows, progress))
 
     def impute(self, scene: Scene, use_neighbours: bool = True) -> "pd.DataFrame":
         "The table in its own units, each gap filled with the model's guess, corrected by the nearest known values."
-        return scene.frame(impute(self.run, self.ground(scene), use_neighbours), self.columns)
+        return scene.frame(impute(self.run, self.batcher(scene), use_neighbours), self.columns)
 
-    def window(self, scene: Scene, id: Any = None, position: Any = None, max_rows: int | None = None) -> Window:
+    def window(self, scene: Scene, id: Any = None, position: Any = None, max_rows: int | None = None) -> WindowView:
         "The window around a polygon or a (column, row) position. By default it holds as many rows as in embedding."
         if (id is None) == (position is None):
             raise ValueError("Give either a polygon's id or a position")
         centre = scene.position[scene.rows_of([id])[0]] if position is None else np.asarray(position, float)
-        return Window(self.run, self.ground(scene), centre, max_rows or self.settings.embed_max_rows)
+        return WindowView(self.run, self.batcher(scene), centre, max_rows or self.settings.embed_max_rows)
 
     def save(self, folder: StrPath, overwrite: bool = False) -> None:
         "Store the model. An existing run is kept unless `overwrite`; its Scene stays if this model was fitted on it."
@@ -138,11 +139,11 @@ class GeoViSTA:
             run.vit.load_state_dict(self.run.vit.state_dict())
         model = GeoViSTA(self.preset, **self.overrides)._adopt(run)
         zones = HELD_OUT * np.isin(scene.ids, self.held_out_ids) + VALIDATION * np.isin(scene.ids, self.validation_ids)
-        ground = model.ground(scene)
+        batcher = model.batcher(scene)
         if (zones == TRAIN).any():
-            split = Split.around(ground.scene, zones)
-            ground = Ground(ground.scene, run.settings, run.column_scaler, ground.cropper, split)
-        fit_blend(run.joint, ground, run.settings)
+            split = Split.around(batcher.scene, zones)
+            batcher = Batcher(batcher.scene, run.settings, run.column_scaler, batcher.cropper, split)
+        fit_blend(run.joint, batcher, run.settings)
         return model
 
     def match(self, scene: Scene) -> Scene:
@@ -150,7 +151,7 @@ class GeoViSTA:
         about = self.run.about
         return match_scene(scene, about.columns, about.categories, about.bands, about.pixel_km, about.is_unit_vector)
 
-    def ground(self, scene: Scene) -> Ground:
+    def batcher(self, scene: Scene) -> Batcher:
         "`scene` scaled and indexed for this model. The last one is remembered."
         if (
             self._last is None
@@ -160,7 +161,7 @@ class GeoViSTA:
             run, matched = self.run, self.match(scene)
             cropper = Cropper(matched.raster, run.band_scaler, next(run.network.parameters()).device)
             self._last, self._table = (
-                (scene, Ground(matched, run.settings, run.column_scaler, cropper)),
+                (scene, Batcher(matched, run.settings, run.column_scaler, cropper)),
                 scene.table.copy(),
             )
         return self._last[1]
@@ -225,7 +226,7 @@ def pretrain(
 def _opened(rasters: Any, cache: StrPath | None) -> Sequence[Raster]:
     rasters = [rasters] if isinstance(rasters, str | PathLike | Raster) else rasters
     if len(rasters) and isinstance(rasters[0], str | PathLike):
-        from geovista.data.streaming import RasterFiles
+        from geovista.data.rasters.streaming import RasterFiles
 
         rasters = RasterFiles(rasters, cache)
     opened: Sequence[Raster] = rasters

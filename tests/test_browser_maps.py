@@ -16,7 +16,7 @@ from geovista import Scene
 from geovista.data.toy import scene_of_boxes, toy_raster
 from geovista.maps.colors import Scale
 from geovista.maps.pages import SheetMap
-from geovista.maps.sheets import Fill, Grid, Panel, Sheet
+from geovista.maps.sheets import Fill, Panel, PixelLayer, Sheet
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
 
@@ -34,7 +34,7 @@ def page():
     assert page.errors == []
 
 
-class Ground:
+class Batcher:
     """A file of random pixels and some round polygons, and points for which both are looked up without geovista."""
 
     def __init__(self, folder, crs, lon, lat):
@@ -68,7 +68,7 @@ class Ground:
     def sheet(self):
         height, width, _ = self.scene.raster.pixels.shape
         bounds = (0, 0, width, height)
-        pixels = Grid(self.scene.raster.values()[..., 0], SCALE, bounds)
+        pixels = PixelLayer(self.scene.raster.values()[..., 0], SCALE, bounds)
         polygons = Fill(self.scene.table[:, 0], SCALE, np.arange(3))
         layers = {"Pixels": pixels, "Polygons": polygons}
         return Sheet("", "", 2, [Panel(title=title, layers=[layer], bounds=bounds) for title, layer in layers.items()])
@@ -87,7 +87,7 @@ class Ground:
 
 @pytest.fixture(params=PLACES)
 def ground(request, tmp_path):
-    return Ground(tmp_path, *PLACES[request.param])
+    return Batcher(tmp_path, *PLACES[request.param])
 
 
 def visit(page, sheet_map, folder):

@@ -59,7 +59,7 @@ def test_a_gpu_trains_and_embeds_as_a_cpu_does(preset, tmp_path):
     np.testing.assert_allclose(losses(on_gpu), losses(fitted(preset, device="cpu")), rtol=1e-2)
     on_gpu.save(tmp_path)
     models = on_gpu, GeoViSTA.load(tmp_path, device="cpu")
-    vectors = (next(embed(m.run.joint, m.ground(SCENE), m.settings, len(SCENE))) for m in models)
+    vectors = (next(embed(m.run.joint, m.batcher(SCENE), m.settings, len(SCENE))) for m in models)
     np.testing.assert_allclose(*vectors, atol=1e-2)
 
 

@@ -11,8 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reading_files import NORTH, PIXEL, WEST, boxes, frame_of, noise, noted, write_raster
 
 from geovista import Scene
-from geovista.data import coverage, polygons
+from geovista.data import polygons
 from geovista.data.polygons import read_polygons
+from geovista.data.rasters import coverage
 from geovista.data.scene import ranges
 
 VALUES = noise(16, 16)

@@ -17,11 +17,12 @@ from rasterio.enums import ColorInterp, Resampling
 from reading_files import NORTH, PIXEL, WEST, albers, boxes, frame_of, noise, noted, write_raster
 
 from geovista import GeoViSTA, Scene
-from geovista.data import coverage, grids, rasters, warping
-from geovista.data.rasters import read_raster
+from geovista.data.rasters import coverage, grids, warping
+from geovista.data.rasters import reading as rasters
+from geovista.data.rasters.alphaearth import BANDS, quantise
+from geovista.data.rasters.reading import read_raster
+from geovista.data.rasters.streaming import RasterFiles
 from geovista.data.scene import directions, fingerprint
-from geovista.data.streaming import RasterFiles
-from geovista.sources.alphaearth import BANDS, quantise
 
 
 @pytest.fixture
@@ -383,7 +384,7 @@ def test_a_cached_tile_is_reused_until_a_file_behind_it_changes(tif, tmp_path, m
     view = write_vrt(tmp_path / "outer.vrt", write_vrt(tmp_path / "inner.vrt", source, 8), 8)
     RasterFiles(view, cache)[0]
     with monkeypatch.context() as patch:
-        patch.delattr("geovista.data.streaming.read_raster")
+        patch.delattr("geovista.data.rasters.streaming.read_raster")
         assert_array_equal(RasterFiles(view, cache)[0].values()[..., 0], noise(8, 8))
     before = source.stat()
     os.utime(tif(noise(8, 8, seed=1)), ns=(before.st_atime_ns, before.st_mtime_ns))

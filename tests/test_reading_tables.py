@@ -11,12 +11,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reading_files import boxes, noise, noted, write_raster
 
 from geovista import Scene
-from geovista.data.commands import add_commands
+from geovista.cli.data import add_commands
 from geovista.data.export import write_table
-from geovista.data.features import features_of
-from geovista.data.ids import match_ids
 from geovista.data.matching import match_scene, source_columns
-from geovista.data.tables import read_table
+from geovista.data.tables.features import features_of
+from geovista.data.tables.ids import match_ids
+from geovista.data.tables.reading import read_table
 
 CLEAN = "id,income,rate,soil\n01,1200.5,0.25,clay\n02,980,,loam\n03,15000,-1.5,clay\n04,40,3,loam\n"
 FEATURES = [[1200.5, 0.25, 1, 0], [980, np.nan, 0, 1], [15000, -1.5, 1, 0], [40, 3, 0, 1]]

@@ -19,7 +19,7 @@ from sources_stand_ins import (
 )
 
 from geovista.cli import main
-from geovista.data.rasters import read_raster
+from geovista.data.rasters.reading import read_raster
 from geovista.sources.conus import assemble_conus
 from geovista.sources.cvi import read_roles
 

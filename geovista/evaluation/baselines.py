@@ -12,8 +12,9 @@ from scipy.ndimage import gaussian_filter, map_coordinates
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from ..data.scaling import ColumnScaler
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..batches.scaling import ColumnScaler
+from ..data.scene import Scene
 
 # %% ../../nbs/evaluation/06_baselines.ipynb #d885d539
 def scaled_inputs(scene: Scene, is_held_out: Array | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:

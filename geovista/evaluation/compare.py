@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..data.scene import Scene
 from .baselines import neighbour_means, scaled_inputs, trees, wide_means
 from .probe import Task, asked_splits, cross_predict, held_out, make_task, ridge
 from .scores import MEAN, score, stack_scores

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.scene import Array
+from ..arrays import Array
 
 # %% ../../nbs/evaluation/03_folds.ipynb #0e7bd6bd
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..data.scaling import ColumnScaler
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..batches.scaling import ColumnScaler
+from ..data.scene import Scene
 from .baselines import neighbour_means, scaled_inputs
 from .ridge import fit_ridge
 from ..inference.impute import hide_values

@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from ..data.scene import Array
+from ..arrays import Array
 
 # %% ../../nbs/evaluation/07_late_fusion.ipynb #ae951459
 class RowAutoencoder(nn.Module):

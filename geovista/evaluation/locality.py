@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..data.scene import Scene
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

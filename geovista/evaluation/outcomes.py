@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.features import is_row_name, why_a_label
-from ..data.ids import TEXT, clean_ids, counted, examples, find_column, fold, loose_keys, match_ids
-from ..data.numbers import is_number
 from ..data.scene import Scene
-from ..data.tables import parse_cells, read_cells
+from ..data.tables.features import is_row_name, why_a_label
+from ..data.tables.ids import TEXT, clean_ids, counted, examples, find_column, fold, loose_keys, match_ids
+from ..data.tables.numbers import is_number
+from ..data.tables.reading import parse_cells, read_cells
 from .units import Units, id_texts, make_units
 from ..sources.census import respell
 from ..sources.wonder import is_wonder, read_wonder

@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..data.scene import Scene
 from ..data.splits import HELD_OUT, is_flags, split_scene
 from .folds import Folds, block_groups
 from .outcomes import inputs_of, join_outcomes, scorable

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.scene import Array
+from ..arrays import Array
 
 # %% ../../nbs/evaluation/00_ridge.ipynb #3d176c0b
 def mean_and_spread(x: Array) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ __all__ = ['MEAN', 'N_DRAWS', 'MAX_POOLS', 'score', 'stack_scores', 'score_table
 import numpy as np
 import pandas as pd
 
-from ..data.scene import Array
+from ..arrays import Array
 from .folds import Folds
 
 # %% ../../nbs/evaluation/04_scores.ipynb #fd00bb73

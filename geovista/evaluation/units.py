@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from ..data.ids import match_ids
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..data.scene import Scene
 from ..data.splits import padded_ids
+from ..data.tables.ids import match_ids
 
 # %% ../../nbs/evaluation/01_units.ipynb #7c787aac
 def as_numbers(frame: pd.DataFrame) -> Array:

@@ -13,13 +13,13 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from ..data.batches import Ground
-from ..data.scene import Array
+from ..arrays import Array
+from ..batches.batcher import Batcher
 from ..data.windows import Windows, ranks
 from .groups import Cover, covers
+from ..kernels.packing import upload
 from ..memory import release_memory
 from ..model.joint import Joint
-from ..model.packing import upload
 from ..model.settings import Settings
 from ..training.draws import WindowSource
 from ..training.machine import explain_memory, rank_and_size, summed
@@ -31,75 +31,77 @@ def _in_chunks(compute: Callable[[slice], Tensor], out: Tensor, size: int) -> Te
     return out
 
 
-def row_tokens(network: Joint, ground: Ground, s: Settings, rows: Array) -> Tensor:
+def row_tokens(network: Joint, batcher: Batcher, s: Settings, rows: Array) -> Tensor:
     "The row encoder's token for each of `rows`, in chunks that fit a CPU's cache."
-    per_row = ground.cells.shape[1] * s.column_width if s.column_attention else s.table_width
-    size = max(16, (2**19 if ground.device.type == "cpu" else 2**25) // per_row)
-    out = torch.empty(len(rows), s.table_width, device=ground.device)
-    return _in_chunks(lambda part: network.tabt.row_encoder(upload(ground.cells[rows[part]], ground.device)), out, size)
+    per_row = batcher.cells.shape[1] * s.column_width if s.column_attention else s.table_width
+    size = max(16, (2**19 if batcher.device.type == "cpu" else 2**25) // per_row)
+    out = torch.empty(len(rows), s.table_width, device=batcher.device)
+    return _in_chunks(
+        lambda part: network.tabt.row_encoder(upload(batcher.cells[rows[part]], batcher.device)), out, size
+    )
 
 
-def fused_tokens(network: Joint, ground: Ground, tokens: Tensor, windows: Windows, is_wanted: Array) -> Tensor:
+def fused_tokens(network: Joint, batcher: Batcher, tokens: Tensor, windows: Windows, is_wanted: Array) -> Tensor:
     "From the row tokens of `windows`, the wanted rows' tokens after cross-attention."
-    nothing = np.zeros((len(windows), ground.n_patches), bool)
-    return network.fuse(tokens, ground.places(windows), ground.images(windows, nothing), is_wanted, nothing[:, 0])[0]
+    nothing = np.zeros((len(windows), batcher.n_patches), bool)
+    return network.fuse(tokens, batcher.places(windows), batcher.images(windows, nothing), is_wanted, nothing[:, 0])[0]
 
 
-def _parts(network: Joint, ground: Ground, rows: Array, tokens: Tensor) -> Tensor:
-    cells, context = (upload(part, ground.device) for part in (ground.cells[rows], ground.context(rows)))
-    return torch.cat([part for part, _ in network.parts(cells, context, tokens.to(ground.device))], 1)
+def _parts(network: Joint, batcher: Batcher, rows: Array, tokens: Tensor) -> Tensor:
+    cells, context = (upload(part, batcher.device) for part in (batcher.cells[rows], batcher.context(rows)))
+    return torch.cat([part for part, _ in network.parts(cells, context, tokens.to(batcher.device))], 1)
 
 
-def batches_for(rows: Array, ground: Ground, s: Settings, shard: slice = slice(None)) -> Iterator[Cover]:
-    n_windows = min(s.micro_batch, 32 if ground.device.type == "cpu" else 128, 2**12 if s.embed_max_rows else 16)
-    for i, cover in enumerate(covers(rows, ground.find, s.embed_spread, s.embed_max_rows, n_windows, shard), 1):
+def batches_for(rows: Array, batcher: Batcher, s: Settings, shard: slice = slice(None)) -> Iterator[Cover]:
+    n_windows = min(s.micro_batch, 32 if batcher.device.type == "cpu" else 128, 2**12 if s.embed_max_rows else 16)
+    for i, cover in enumerate(covers(rows, batcher.find, s.embed_spread, s.embed_max_rows, n_windows, shard), 1):
         yield cover
         if i % 32 == 0:
             release_memory()
 
 
-def _last_tokens(network: Joint, ground: Ground, s: Settings, show: bool) -> Tensor:
+def _last_tokens(network: Joint, batcher: Batcher, s: Settings, show: bool) -> Tensor:
     "Each polygon's token after cross-attention. Several processes share the windows, and each gets the whole result."
-    (rank, n_processes), rows = rank_and_size(), np.arange(len(ground.scene))
+    (rank, n_processes), rows = rank_and_size(), np.arange(len(batcher.scene))
     bar = tqdm(desc="embed", total=len(rows), unit="polygon", delay=2, mininterval=1, disable=not show or rank > 0)
     with bar, explain_memory(s), torch.no_grad():
-        first = torch.zeros(len(rows), s.table_width, device=ground.device)
-        first[rank::n_processes] = row_tokens(network, ground, s, rows[rank::n_processes])
+        first = torch.zeros(len(rows), s.table_width, device=batcher.device)
+        first[rank::n_processes] = row_tokens(network, batcher, s, rows[rank::n_processes])
         first, last = summed(first), torch.zeros_like(first)
-        for cover in batches_for(rows, ground, s, slice(rank, None, n_processes)):
-            windows, members = cover.windows, upload(cover.windows.rows[cover.is_member], ground.device)
-            tokens = first.index_select(0, upload(windows.rows, ground.device))
-            last[members] = fused_tokens(network, ground, tokens, windows, cover.is_member)
+        for cover in batches_for(rows, batcher, s, slice(rank, None, n_processes)):
+            windows, members = cover.windows, upload(cover.windows.rows[cover.is_member], batcher.device)
+            tokens = first.index_select(0, upload(windows.rows, batcher.device))
+            last[members] = fused_tokens(network, batcher, tokens, windows, cover.is_member)
             bar.update(min(len(members) * n_processes, len(rows) - bar.n))
         return summed(last).cpu()
 
 
 @torch.no_grad()
-def _vectors(network: Joint, ground: Ground, s: Settings, rows: Array, last: Tensor) -> Array:
+def _vectors(network: Joint, batcher: Batcher, s: Settings, rows: Array, last: Tensor) -> Array:
     if (blend := network.blend) is None:
         return last.numpy()
     with explain_memory(s):
         out = torch.empty(len(rows), blend.matrix.shape[1])
-        return _in_chunks(lambda part: blend(_parts(network, ground, rows[part], last[part])), out, 1024).numpy()
+        return _in_chunks(lambda part: blend(_parts(network, batcher, rows[part], last[part])), out, 1024).numpy()
 
 
-def embed(network: Joint, ground: Ground, s: Settings, n_rows: int, show: bool = False) -> Iterator[Array]:
+def embed(network: Joint, batcher: Batcher, s: Settings, n_rows: int, show: bool = False) -> Iterator[Array]:
     "The vectors, `n_rows` polygons at a time. The windows are done at once, and each part is blended when it is read."
-    last, rows = _last_tokens(network, ground, s, show), np.arange(len(ground.scene))
-    return (_vectors(network, ground, s, rows[at : at + n_rows], last[at : at + n_rows]) for at in rows[::n_rows])
+    last, rows = _last_tokens(network, batcher, s, show), np.arange(len(batcher.scene))
+    return (_vectors(network, batcher, s, rows[at : at + n_rows], last[at : at + n_rows]) for at in rows[::n_rows])
 
 # %% ../../nbs/inference/01_embedding.ipynb #b47a0714
 @torch.no_grad()
-def fit_blend(network: Joint, ground: Ground, s: Settings) -> None:
+def fit_blend(network: Joint, batcher: Batcher, s: Settings) -> None:
     "Fit the network's blend, if it has one, on the four polygons nearest the centre of up to 2,048 windows."
     if network.blend is None:
         return
-    centres = WindowSource(ground, s).centres(min(2048, ground.is_eligible.sum()), np.random.default_rng(s.seed))
+    centres = WindowSource(batcher, s).centres(min(2048, batcher.is_eligible.sum()), np.random.default_rng(s.seed))
     sample, n_rows = torch.empty(4 * len(centres), len(network.blend.mean)), 0
     for start in range(0, len(centres), size := min(s.micro_batch, 32)):
-        windows = ground.find(centres[start : start + size], s.max_rows)
+        windows = batcher.find(centres[start : start + size], s.max_rows)
         is_wanted = ranks(windows.window) < 4
-        tokens = fused_tokens(network, ground, row_tokens(network, ground, s, windows.rows), windows, is_wanted)
-        sample[n_rows : n_rows + len(tokens)] = _parts(network, ground, windows.rows[is_wanted], tokens)
+        tokens = fused_tokens(network, batcher, row_tokens(network, batcher, s, windows.rows), windows, is_wanted)
+        sample[n_rows : n_rows + len(tokens)] = _parts(network, batcher, windows.rows[is_wanted], tokens)
         n_rows += len(tokens)
     network.blend.fit(sample[:n_rows])

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.scene import Array
+from ..arrays import Array
 from ..data.windows import WindowFinder, Windows
 
 # %% ../../nbs/inference/00_groups.ipynb #aa875e6a

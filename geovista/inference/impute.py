@@ -11,43 +11,46 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from ..data.batches import Ground
-from ..data.masks import Masks
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..batches.batcher import Batcher
+from ..batches.masks import Masks
+from ..data.scene import Scene
 from .embedding import batches_for, row_tokens
 from ..training.runs import Run
 
 # %% ../../nbs/inference/03_impute.ipynb #41d09cd9
 @torch.no_grad()
-def _decoded(run: Run, ground: Ground, is_wanted: Array) -> Array:
+def _decoded(run: Run, batcher: Batcher, is_wanted: Array) -> Array:
     "The decoder's scaled guesses `(polygons, columns)`; NaN in a row with no cell that `is_wanted`."
-    s, is_missing = run.settings, np.isnan(ground.scene.table)
+    s, is_missing = run.settings, np.isnan(batcher.scene.table)
     guesses = np.full(is_missing.shape, np.nan, np.float32)
     is_empty, n_turns = np.all(is_missing, axis=1), 1 if s.cell_mask_ratio else 2
     for turn in range(n_turns):
-        for cover in batches_for(np.flatnonzero(is_wanted.any(1))[turn::n_turns], ground, s):
+        for cover in batches_for(np.flatnonzero(is_wanted.any(1))[turn::n_turns], batcher, s):
             windows, is_member = cover.windows, cover.is_member
             is_row_masked = is_empty[windows.rows] | (is_member & (not s.cell_mask_ratio))
-            masks = Masks.given(np.zeros((len(windows), ground.n_patches), bool), is_row_masked, ground.cells.shape[1])
-            cells = run.joint.predict_cells(ground.batch(windows, masks), is_member)
-            guesses[windows.rows[is_member]] = cells[:, : len(ground.scene.columns)].cpu().numpy()
+            masks = Masks.given(
+                np.zeros((len(windows), batcher.n_patches), bool), is_row_masked, batcher.cells.shape[1]
+            )
+            cells = run.joint.predict_cells(batcher.batch(windows, masks), is_member)
+            guesses[windows.rows[is_member]] = cells[:, : len(batcher.scene.columns)].cpu().numpy()
     return guesses
 
 # %% ../../nbs/inference/03_impute.ipynb #dcca3bfe
 @torch.no_grad()
-def _clues(run: Run, ground: Ground, guesses: Array) -> Array:
+def _clues(run: Run, batcher: Batcher, guesses: Array) -> Array:
     "`(gaps, clues)`, for the missing cells in reading order."
     from geovista.evaluation.baselines import neighbour_means
 
-    scene, is_gap = ground.scene, np.isnan(ground.scene.table)
+    scene, is_gap = batcher.scene, np.isnan(batcher.scene.table)
 
     def near(values: Array, k: int) -> Array:
         known = np.where(is_gap, np.nan, values[:, : len(scene.columns)])
         return np.asarray(neighbour_means(scene, scene.frame(known, scene.columns), k).to_numpy()[is_gap])
 
-    clues = [near(ground.cells, k) - guesses[is_gap] for k in (3, 8, 24)]
+    clues = [near(batcher.cells, k) - guesses[is_gap] for k in (3, 8, 24)]
     if head := run.joint.own_head:
-        expected = head(row_tokens(run.joint, ground, run.settings, np.arange(len(scene)))).cpu().numpy()
+        expected = head(row_tokens(run.joint, batcher, run.settings, np.arange(len(scene)))).cpu().numpy()
         clues.append(expected[:, : len(scene.columns)][is_gap] - near(expected, 8))
     return np.asarray(np.nan_to_num(np.stack(clues, 1)))
 
@@ -69,15 +72,15 @@ def _least_squares(x: Array, y: Array, penalty: float = 3.0) -> Array:
     return np.linalg.solve(x.T @ x + penalty * np.eye(x.shape[1]), x.T @ y)
 
 
-def _rehearse(run: Run, ground: Ground, n_rows: int = 6000) -> Array:
+def _rehearse(run: Run, batcher: Batcher, n_rows: int = 6000) -> Array:
     "The clues' weights `(2, columns, clues)`: for a single cell, and for a cell of an empty row."
-    scene = ground.scene
+    scene = batcher.scene
     hidden = hide_values(scene, np.random.default_rng(0).permutation(len(scene)) < n_rows, share=0.15)
     is_hidden = hidden["cells"] | hidden["rows"]
     damaged = replace(scene, table=np.where(is_hidden, np.nan, scene.table))
-    rehearsal, is_gap = Ground(damaged, run.settings, run.column_scaler, ground.cropper), np.isnan(damaged.table)
+    rehearsal, is_gap = Batcher(damaged, run.settings, run.column_scaler, batcher.cropper), np.isnan(damaged.table)
     clues = _clues(run, rehearsal, guesses := _decoded(run, rehearsal, is_hidden))
-    errors, (row, column) = (ground.cells[:, : len(scene.columns)] - guesses)[is_gap], np.nonzero(is_gap)
+    errors, (row, column) = (batcher.cells[:, : len(scene.columns)] - guesses)[is_gap], np.nonzero(is_gap)
     weights = np.zeros((2, len(scene.columns), clues.shape[1]))
     for is_empty, of_kind in enumerate(weights):
         is_example = (np.all(is_gap, axis=1)[row] == is_empty) & np.isfinite(errors)
@@ -88,11 +91,11 @@ def _rehearse(run: Run, ground: Ground, n_rows: int = 6000) -> Array:
     return weights
 
 
-def impute(run: Run, ground: Ground, use_neighbours: bool = True) -> Array:
+def impute(run: Run, batcher: Batcher, use_neighbours: bool = True) -> Array:
     "The Scene's table with its gaps filled. A column that was empty in training stays empty."
-    guesses = _decoded(run, ground, is_gap := np.isnan(ground.scene.table))
+    guesses = _decoded(run, batcher, is_gap := np.isnan(batcher.scene.table))
     if use_neighbours and is_gap.any() and len(is_gap) > 1:
         row, column = np.nonzero(is_gap)
-        weights = _rehearse(run, ground)[np.all(is_gap, axis=1)[row].astype(int), column]
-        guesses[is_gap] += (_clues(run, ground, guesses) * weights).sum(1)
-    return np.where(is_gap, run.column_scaler.inverse(guesses), ground.scene.table)
+        weights = _rehearse(run, batcher)[np.all(is_gap, axis=1)[row].astype(int), column]
+        guesses[is_gap] += (_clues(run, batcher, guesses) * weights).sum(1)
+    return np.where(is_gap, run.column_scaler.inverse(guesses), batcher.scene.table)

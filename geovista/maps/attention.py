@@ -16,10 +16,10 @@ import pandas as pd
 import traitlets
 from scipy.special import softmax
 
-from ..data.scene import Array
+from ..arrays import Array
 from .colors import BLUE, INK, ORANGE, SOFT, Axis, Scale, extent, short
 from .polygons import label_of, row_at
-from .sheets import CHOSEN, Box, Cell, Chart, Fill, Grid, Layer, Outline, Panel, Series, Sheet
+from .sheets import CHOSEN, Box, Cell, Chart, Fill, Layer, Outline, Panel, PixelLayer, Series, Sheet
 from .views import Choice, button
 from .windows import WindowView
 
@@ -159,7 +159,7 @@ class AttentionView(AttentionNumbers):
 
     def _heat_map(self, title: str, shares: Array, scale: Scale) -> Panel:
         if self.direction == "table_from_image":
-            heat = Grid(self.footprint.grid(shares), scale, self.footprint.bounds)
+            heat = PixelLayer(self.footprint.grid(shares), scale, self.footprint.bounds)
             return self.image_panel(title, [heat, self.borders(), self._query()], click="polygon")
         click = "patch" if self.direction == "image_from_table" else "polygon"
         return self.table_panel(title, [Fill(shares, scale, self.window.rows)], [self._query()], click=click)

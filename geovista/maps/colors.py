@@ -16,8 +16,9 @@ import numpy as np
 from matplotlib.colors import to_hex, to_rgba
 from matplotlib.ticker import MaxNLocator
 
-from ..data.scaling import ColumnScaler
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..batches.scaling import ColumnScaler
+from ..data.scene import Scene
 
 # %% ../../nbs/maps/00_colors.ipynb #65882e98
 BLUE, ORANGE = "#0072b2", "#e69f00"  # hues by Okabe and Ito

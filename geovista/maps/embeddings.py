@@ -16,15 +16,16 @@ import numpy as np
 import pandas as pd
 import traitlets
 
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..data.scene import Scene
 from .colors import RGB, Axis, Mix, Paint, Scale, extent
 from .polygons import is_simplified, label_of, row_at
 from .sheets import CHOSEN, MARKED, Bars, Cell, Fill, Layer, Outline, Panel, Sheet, agreement_chart
 from .views import Choice, View
 
 if TYPE_CHECKING:
+    from geovista.answers.pca import Components
     from geovista.api import GeoViSTA
-    from geovista.evaluation.pca import Components
 
 # %% ../../nbs/maps/09_embeddings.ipynb #ac698210
 Result = TypeVar("Result")
@@ -61,13 +62,13 @@ class Features:
         return self._once("Scaling the inputs", lambda: scaled_inputs(self.scene))[source == "raster"].iloc[self.rows]
 
     def components(self, source: str) -> "Components":
-        from geovista.evaluation.pca import pca
+        from geovista.answers.pca import pca
 
         vectors = self.vectors(source)
         return self._once(f"Finding the {source}'s components", lambda: pca(vectors, N_COMPONENTS))
 
     def directions(self, source: str, is_quiet: bool = False) -> Array:
-        from geovista.evaluation.similar import unit_rows
+        from geovista.answers.similar import unit_rows
 
         vectors = self.vectors(source)
         return self._once(f"Preparing to compare places by the {source}", lambda: unit_rows(vectors), is_quiet)

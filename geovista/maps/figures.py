@@ -25,10 +25,11 @@ from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 from matplotlib.transforms import ScaledTranslation
 
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..data.scene import Scene
 from .colors import BLUE, INK, ORANGE, SOFT, Axis, Ramp, Ticks, extent, short
 from .polygons import rings_of
-from .sheets import Bars, Bounds, Box, Cell, Chart, Fill, Grid, Layer, Panel, Pen, Series, Sheet
+from .sheets import Bars, Bounds, Box, Cell, Chart, Fill, Layer, Panel, Pen, PixelLayer, Series, Sheet
 
 # %% ../../nbs/maps/03_figures.ipynb #24e9d93e
 MAX_VECTORS = 1000
@@ -51,7 +52,7 @@ def _line_style(pen: Pen) -> dict[str, Any]:
 
 
 def _draw_layer(ax: Axes, layer: Layer, paths_of: PathsOf, across: float) -> None:
-    if isinstance(layer, Grid | Box):
+    if isinstance(layer, PixelLayer | Box):
         left, top, right, bottom = layer.bounds
         if isinstance(layer, Box):
             ax.add_patch(Rectangle((left, top), right - left, bottom - top, **_line_style(layer.pen)))

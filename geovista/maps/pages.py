@@ -18,10 +18,11 @@ import folium
 import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..data.scene import Scene
 from .colors import Scale
 from .polygons import is_simplified, rings_of
-from .sheets import Chart, Fill, Grid, Panel, Sheet
+from .sheets import Chart, Fill, Panel, PixelLayer, Sheet
 
 # %% ../../nbs/maps/04_pages.ipynb #08c000a7
 def pack(array: Array) -> dict[str, str]:
@@ -74,7 +75,7 @@ class Packer:
 def _for_page(part: Any) -> dict[str, Any]:
     "The fields of a part of a sheet, and what the page needs beside them."
     plain = {"kind": type(part).__name__} | {field.name: getattr(part, field.name) for field in fields(part)}
-    if isinstance(part, Grid | Fill):
+    if isinstance(part, PixelLayer | Fill):
         del plain["paint"], plain["values"]
         plain["shape"] = part.values.shape
         if isinstance(part.paint, Scale):  # the page colours these itself, and has the numbers for tooltips

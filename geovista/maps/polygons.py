@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import shapely
 
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..data.scene import Scene
 
 # %% ../../nbs/maps/02_polygons.ipynb #894f14cd
 MAX_POINTS = 1_500_000

@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 import traitlets
 
-from ..data.scene import Array
+from ..arrays import Array
 from .colors import GREY, INK, Axis, Paint, PrincipalColors, Scale, Solid, extent
 from .polygons import label_of, row_at
-from .sheets import Cell, Chart, Fill, Grid, Layer, Sheet, agreement_chart
+from .sheets import Cell, Chart, Fill, Layer, PixelLayer, Sheet, agreement_chart
 from .views import Choice, button
 from .windows import WindowView
 
@@ -141,7 +141,7 @@ class ReconstructionView(ReconstructionNumbers):
         bottom: list[Cell] = []
         for stage, pixels, polygons in zip(STAGES, imagery.maps(self.band), table.maps(self.column), strict=True):
             hint = "click to hide" * (stage == "masked")
-            layers: list[Layer] = [Grid(*layer, self.footprint.bounds) for layer in pixels]
+            layers: list[Layer] = [PixelLayer(*layer, self.footprint.bounds) for layer in pixels]
             top.append(self.image_panel(f"Imagery: {stage}", layers, click="patch", hint=hint))
             layers = [Fill(*layer, rows) for layer in polygons]
             bottom.append(self.table_panel(f"Table: {stage}", layers, click="polygon", hint=hint))

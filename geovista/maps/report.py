@@ -17,7 +17,8 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..data.scene import Scene
 from ..evaluation.compare import compare
 from ..evaluation.scores import MEAN, score_table
 from .attention import PARTS, AttentionView

@@ -13,9 +13,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..data.scene import Array, Scene
+from ..arrays import Array
+from ..data.scene import Scene
 from .colors import SceneColors
-from .sheets import DETAIL, UNSEEN, Bounds, Box, Fill, Grid, Layer, Outline, Panel
+from .sheets import DETAIL, UNSEEN, Bounds, Box, Fill, Layer, Outline, Panel, PixelLayer
 from .views import View
 
 if TYPE_CHECKING:
@@ -92,8 +93,8 @@ class WindowView(View):
             _COLORS[self.scene] = SceneColors(self.scene)
         return _COLORS[self.scene]
 
-    def imagery(self) -> Grid:
-        return Grid(self.pixel_scores, self.colors.pixels.mix, self.footprint.bounds)
+    def imagery(self) -> PixelLayer:
+        return PixelLayer(self.pixel_scores, self.colors.pixels.mix, self.footprint.bounds)
 
     def polygons(self) -> Fill:
         return Fill(self.table_scores, self.colors.table.mix, self.window.rows)
@@ -116,7 +117,7 @@ class WindowView(View):
     def locator(self) -> Panel:
         "The whole Scene, with the window on it."
         down, across = self.colors.step_px * np.array(self.colors.overview.shape[:2])
-        overview = Grid(self.colors.overview, self.colors.pixels.mix, (0, 0, across, down))
+        overview = PixelLayer(self.colors.overview, self.colors.pixels.mix, (0, 0, across, down))
         layers: list[Layer] = [overview, Box(self.footprint.bounds)]
         return Panel(
             title="Where", hint="click to move", click="place", layers=layers, bounds=overview.bounds, has_legend=False

@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .attention import FeedForward, Merge, NormLinear, attend_heads
-from .products import Linear, in_round_rows, rounded_up
+from ..kernels.matmul import Linear, in_round_rows, rounded_up
+from .attention import AttentionOutput, FeedForward, NormLinear, attend_heads
 from .settings import Settings
 
 # %% ../../nbs/model/06_columns.ipynb #4debc08f
@@ -46,7 +46,7 @@ class ColumnBlock(nn.Module):
 
     def __init__(self, width: int, n_heads: int) -> None:
         super().__init__()
-        self.n_heads, self.qkv, self.merge = n_heads, NormLinear(width, 3 * width), Merge(width, ratio=2)
+        self.n_heads, self.qkv, self.merge = n_heads, NormLinear(width, 3 * width), AttentionOutput(width, ratio=2)
 
     def forward(self, x: Tensor) -> Tensor:
         merged: Tensor = self.merge(x, attend_columns(self.qkv(x), self.n_heads))

@@ -9,9 +9,9 @@ __all__ = ['DistanceBias', 'CrossBlock', 'CrossAttention']
 import torch
 from torch import Tensor, nn
 
-from ..data.scene import Array
-from .attention import Merge, NormLinear, attend
-from .packing import Pairs, Tokens
+from ..arrays import Array
+from ..kernels.packing import Pairs, Tokens
+from .attention import AttentionOutput, NormLinear, attend
 from .settings import Settings
 
 # %% ../../nbs/model/08_cross.ipynb #6e8fc66e
@@ -32,7 +32,7 @@ class CrossBlock(nn.Module):
     def __init__(self, s: Settings, width: int, other_width: int, n_heads: int) -> None:
         super().__init__()
         assert s.bias_zero_km is not None and s.bias_scale_km, "the bias is settled before a model is built"
-        self.n_heads, self.merge = n_heads, Merge(width)
+        self.n_heads, self.merge = n_heads, AttentionOutput(width)
         self.q, self.kv = NormLinear(width, width), NormLinear(other_width, 2 * width)
         self.bias = DistanceBias(n_heads, s.bias_zero_km, s.bias_scale_km) if s.distance_bias else None
 

@@ -9,7 +9,7 @@ __all__ = ['GeoEncoding', 'grid_positions']
 import torch
 from torch import Tensor, nn
 
-from .products import Linear
+from ..kernels.matmul import Linear
 
 # %% ../../nbs/model/03_encodings.ipynb #b6273601
 class GeoEncoding(nn.Module):

@@ -10,20 +10,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..data.batches import Batch
-from ..data.crops import ImageBatch
-from ..data.scene import Array
+from ..arrays import Array
+from ..batches.batcher import Batch
+from ..batches.crops import ImageBatch
+from ..kernels.packing import Tokens, select, upload
 from .attention import NormLinear
-from .blend import Blend
 from .columns import MlpEncoder
 from .cross import CrossAttention
 from .encodings import GeoEncoding
 from .losses import PatchErrors, absolute_error
-from .packing import Tokens, select, upload
-from .region import RegionEncoder
 from .settings import Settings
 from .tabt import TabT
 from .vit import ViT
+from ..recipes.blend import Blend
+from ..recipes.region import RegionEncoder
 
 # %% ../../nbs/model/09_joint.ipynb #a35beb4b
 class Encoder(nn.Module):

@@ -9,11 +9,11 @@ __all__ = ['TabT']
 import torch
 from torch import Tensor, nn
 
-from ..data.scene import Array
+from ..arrays import Array
+from ..kernels.packing import Tokens, spread
 from .attention import NormLinear, Transformer
 from .columns import ColumnEncoder, MlpEncoder
 from .encodings import GeoEncoding
-from .packing import Tokens, spread
 from .settings import Settings
 
 # %% ../../nbs/model/07_tabt.ipynb #d51feff9

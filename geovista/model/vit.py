@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..data.crops import ImageBatch
-from ..data.scene import Array
+from ..arrays import Array
+from ..batches.crops import ImageBatch
+from ..kernels.matmul import Linear
+from ..kernels.packing import Tokens, select, spread, upload
 from .attention import NormLinear, Transformer
 from .encodings import grid_positions
 from .losses import PatchErrors, sum_of_window_means
-from .packing import Tokens, select, spread, upload
-from .products import Linear
 from .settings import Settings
 
 # %% ../../nbs/model/05_vit.ipynb #d80ac186

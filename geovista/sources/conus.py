@@ -12,9 +12,10 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 
+from ..data.rasters import alphaearth
 from ..data.read import read_scene
 from ..data.scene import Scene
-from . import addresses, alphaearth
+from . import addresses
 from geovista.sources.census import (
     CONUS_STATES,
     download_counties,

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..data.ids import examples, find_column, fold, loose_keys, require_unique
-from ..data.tables import read_table
+from ..data.tables.ids import examples, find_column, fold, loose_keys, require_unique
+from ..data.tables.reading import read_table
 from .addresses import CVI
 from .census import state_codes
 from .download import Downloader

@@ -21,7 +21,7 @@ from pyproj import Geod
 from rasterio.windows import Window
 from tqdm.auto import tqdm
 
-from ..data.scene import Array
+from ..arrays import Array
 from ..storage import StrPath
 
 # %% ../../nbs/sources/07_firecci.ipynb #88569f49

@@ -23,8 +23,8 @@ from rasterio.errors import RasterioError
 from rasterio.transform import Affine
 from tqdm.auto import tqdm
 
+from ..data.rasters.alphaearth import BANDS, CREDIT, NODATA
 from .addresses import ALPHAEARTH
-from .alphaearth import BANDS, CREDIT, NODATA
 from .download import TIMEOUT_S, Downloader, http_error, is_remote
 from ..storage import StrPath, atomic
 

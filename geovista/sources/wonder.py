@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..data.ids import clean_ids, examples, fold, loose_keys
-from ..data.numbers import is_number, parse_numbers
+from ..data.tables.ids import clean_ids, examples, fold, loose_keys
+from ..data.tables.numbers import is_number, parse_numbers
 from ..storage import StrPath
 
 # %% ../../nbs/sources/06_wonder.ipynb #1a1fd63e

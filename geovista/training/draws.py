@@ -15,12 +15,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..data.batches import Ground
-from ..data.crops import Cropper, ImageBatch
-from ..data.masks import Masks, draw_patch_masks
-from ..data.scene import Array, Raster
+from ..arrays import Array
+from ..batches.batcher import Batcher
+from ..batches.crops import Cropper, ImageBatch
+from ..batches.masks import Masks, draw_patch_masks
+from ..data.scene import Raster
 from ..data.windows import chances, draw_polygons
-from ..model.packing import upload
+from ..kernels.packing import upload
 from ..model.settings import Settings
 
 # %% ../../nbs/training/02_draws.ipynb #e41c585c
@@ -102,33 +103,37 @@ class CropSource:
 
 # %% ../../nbs/training/02_draws.ipynb #ab4281e4
 class WindowSource:
-    "Draws masked windows around the polygons of a `Ground`."
+    "Draws masked windows around the polygons of a `Batcher`."
 
-    def __init__(self, ground: Ground, s: Settings) -> None:
-        self.ground, self.settings, self.chances = ground, s, chances(ground.scene, ground.is_eligible, s.polygon_share)
+    def __init__(self, batcher: Batcher, s: Settings) -> None:
+        self.batcher, self.settings, self.chances = (
+            batcher,
+            s,
+            chances(batcher.scene, batcher.is_eligible, s.polygon_share),
+        )
 
     def centres(self, n: int, rng: np.random.Generator) -> Array:
-        return self.ground.scene.position[draw_polygons(self.chances, n, rng)]
+        return self.batcher.scene.position[draw_polygons(self.chances, n, rng)]
 
     def neighbours(self, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         "The cells, which to hide, and the context `(2, pairs, ...)` of polygons and of a random neighbour of each."
         n = self.settings.region_pairs
-        windows = self.ground.find(self.centres(n, rng))
+        windows = self.batcher.find(self.centres(n, rng))
         first = np.searchsorted(windows.window, np.arange(n + 1))
         rows = windows.rows[np.r_[first[:-1], rng.integers(first[:-1], first[1:])]]
-        cells, context = self.ground.cells[rows].reshape(2, n, -1), self.ground.context(rows).reshape(2, n, -1)
+        cells, context = self.batcher.cells[rows].reshape(2, n, -1), self.batcher.context(rows).reshape(2, n, -1)
         return cells, rng.random(cells.shape) < self.settings.cell_mask_ratio, context
 
     def __call__(self, n: int, rng: np.random.Generator) -> Draw:
-        ground, s = self.ground, self.settings
-        windows = ground.find(self.centres(n, rng), s.max_rows)
-        masks = Masks.draw(windows, ground.n_patches, ground.cells.shape[1], s, rng)
+        batcher, s = self.batcher, self.settings
+        windows = batcher.find(self.centres(n, rng), s.max_rows)
+        masks = Masks.draw(windows, batcher.n_patches, batcher.cells.shape[1], s, rng)
         groups = {window: self.neighbours(rng) for window in range(0, n, 32) if s.region_pairs}
-        n_targets = np.count_nonzero(masks.is_cell_masked & np.isfinite(ground.shown_cells(windows, masks)))
+        n_targets = np.count_nonzero(masks.is_cell_masked & np.isfinite(batcher.shown_cells(windows, masks)))
 
         def cut(part: slice) -> tuple[Any, ...]:
             carried = [group for window, group in groups.items() if part.start <= window < part.stop]
-            neighbours = tuple(upload(np.stack(side), ground.device) for side in zip(*carried, strict=True))
-            return ground.batch(windows[part], masks.of(part, windows.rows_in(part))), neighbours
+            neighbours = tuple(upload(np.stack(side), batcher.device) for side in zip(*carried, strict=True))
+            return batcher.batch(windows[part], masks.of(part, windows.rows_in(part))), neighbours
 
         return Draw(np.array([masks.is_image_scored.sum(), n_targets, len(groups)]), cut)

@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..data.batches import cells_of
+from ..batches.batcher import cells_of
+from ..batches.scaling import BandScaler, ColumnScaler
 from ..data.matching import match_scene
-from ..data.scaling import BandScaler, ColumnScaler
 from ..data.scene import Raster, Scene, fingerprint
 from ..data.splits import HELD_OUT, TRAIN, VALIDATION, Split, split_scene
 from ..inference.embedding import fit_blend
@@ -28,7 +28,7 @@ from .draws import sample_pixels
 from .loop import Progress, Stage, train
 from .machine import choose_device, compile_layers, join_processes, micro_batch_for, on_first
 from .runs import RUN_FORMAT, Description, Run, read_run, write_run, write_state
-from .stages import enter, plan_steps, settled, stage_for_rasters, stages_for_scene
+from .stages import fill_in_sizes, freeze_vit_for, plan_steps, stage_for_rasters, stages_for_scene
 
 # %% ../../nbs/training/06_fitting.ipynb #aae484ff
 @dataclass
@@ -75,8 +75,8 @@ class Job:
 
     def describe(self, data_fingerprint: str, raster: Raster, **table: Any) -> Description:
         overrides = {name: getattr(self.settings, name) for name in self.overrides if name not in MACHINE_SETTINGS}
-        ground = raster.bands, raster.pixel_km, raster.is_unit_vector
-        return Description(self.preset, overrides, self.budget, data_fingerprint, *ground, **table)
+        batcher = raster.bands, raster.pixel_km, raster.is_unit_vector
+        return Description(self.preset, overrides, self.budget, data_fingerprint, *batcher, **table)
 
     def carry_out(
         self, run: Run, stages: list[Stage], write_data: Callable[[Path], None], finish: Callable[[], None]
@@ -103,7 +103,7 @@ class Job:
             on_first(create)
         for stage in stages:
             if len((progress := run.progress.get(stage.name, Progress(0))).losses) < progress.n_steps:
-                enter(stage, run)
+                freeze_vit_for(stage, run)
                 train(stage, run.settings, progress, save, self.show)
             progress.optimiser = {}
         if is_compiled:
@@ -144,7 +144,7 @@ def pretrain_run(job: Job, rasters: Sequence[Raster], validation: Sequence[Raste
     if not (run := job.earlier_run(data)):
         bands = BandScaler.fit(sample_pixels(rasters), first.is_unit_vector)
         no_columns = ColumnScaler.fit(np.empty((0, 0)))
-        run = Run("vit", job.describe(data, first), settled(job.settings, first.pixel_km), bands, no_columns)
+        run = Run("vit", job.describe(data, first), fill_in_sizes(job.settings, first.pixel_km), bands, no_columns)
     return job.carry_out(run, [stage_for_rasters(run, rasters, validation, job.device)], lambda _: None, lambda: None)
 
 # %% ../../nbs/training/06_fitting.ipynb #801664c2
@@ -166,7 +166,7 @@ def _new_run(job: Job, data: str, scene: Scene, split: Split, vit: Run | None) -
     ids = {"held_out_ids": HELD_OUT, "validation_ids": VALIDATION}
     table = {name: scene.ids[split.polygons == zone].tolist() for name, zone in ids.items()}
     about = job.describe(data, raster, columns=scene.columns, categories=scene.categories, **table)
-    s = settled(_sized_for(vit, job) if vit else job.settings, raster.pixel_km, scene, split)
+    s = fill_in_sizes(_sized_for(vit, job) if vit else job.settings, raster.pixel_km, scene, split)
     bands = (
         vit.band_scaler
         if vit
@@ -194,7 +194,7 @@ def fit_run(job: Job, scene: Scene, holdout: Any, vit: Run | None, keep_scene: b
         with read_manifest(job.out, "run", RUN_FORMAT), np.load(job.out / "split.npz") as stored:
             split = Split(**stored)
     fitted = run or _new_run(job, data, scene, split, vit)
-    stages, ground = stages_for_scene(fitted, scene, split, job.device)
+    stages, batcher = stages_for_scene(fitted, scene, split, job.device)
 
     def write_data(folder: Path) -> None:
         np.savez_compressed(folder / "split.npz", polygons=split.polygons, pixels=split.pixels)
@@ -202,4 +202,4 @@ def fit_run(job: Job, scene: Scene, holdout: Any, vit: Run | None, keep_scene: b
             as_given.save(folder / "scene")
 
     stages = stages[1:] if vit and not run else stages
-    return job.carry_out(fitted, stages, write_data, lambda: fit_blend(fitted.joint, ground, fitted.settings))
+    return job.carry_out(fitted, stages, write_data, lambda: fit_blend(fitted.joint, batcher, fitted.settings))

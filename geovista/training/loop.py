@@ -21,8 +21,8 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from tqdm.auto import tqdm
 
+from ..kernels.packing import upload
 from ..memory import release_memory
-from ..model.packing import upload
 from ..model.settings import Settings
 from .draws import Source
 from .machine import autocast, explain_memory, parts_of, rank_and_size, summed

@@ -22,7 +22,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from ..model.attention import Merge, NormLinear
+from ..model.attention import AttentionOutput, NormLinear
 from ..model.losses import PatchErrors
 from ..model.settings import Settings
 
@@ -65,7 +65,7 @@ def compile_layers(module: nn.Module, s: Settings, device: torch.device) -> bool
     config.recompile_limit = max(config.recompile_limit, 128)  # one graph per width and mode
     torch._dynamo.config.optimize_ddp = False  # the graphs are too small to split
     for layer in module.modules():
-        if isinstance(layer, Merge | NormLinear | PatchErrors):
+        if isinstance(layer, AttentionOutput | NormLinear | PatchErrors):
             layer.compile()
     return True
 

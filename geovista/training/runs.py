@@ -17,7 +17,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from ..data.scaling import BandScaler, ColumnScaler
+from ..batches.scaling import BandScaler, ColumnScaler
 from ..model.joint import Joint
 from ..model.settings import MACHINE_SETTINGS, Settings
 from ..model.vit import ViT
