@@ -10,7 +10,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-# %% ../../nbs/cli/08_demo.ipynb #2f56e988
+# %% ../../nbs/cli/08_demo.ipynb #222b3562
 def _demo(args: argparse.Namespace) -> None:
     from geovista.api import GeoViSTA
     from geovista.data.export import write_table
@@ -18,19 +18,18 @@ def _demo(args: argparse.Namespace) -> None:
     from geovista.evaluation.scores import format_scores
     from geovista.maps.report import write_report
     from geovista.sources.sample import load_sample
-    from geovista.storage import claim
+    from geovista.storage import check_file, claim
 
     out = Path(args.out)
     claim(out / "run", "run", args.overwrite)
     table, report = out / "embeddings.parquet", out / "report.html"
     for path in table, report:
-        if path.exists() and not args.overwrite:
-            raise FileExistsError(f"{path} exists; choose another folder with --out, or add --overwrite")
+        check_file(path, args.overwrite)
     scene, outcomes = load_sample()
     print(f"{scene}: US counties, their censuses of 1960 to 1990, and land cover", flush=True)
     model = GeoViSTA().fit(scene, args.minutes, out=out / "run", overwrite=args.overwrite, keep_scene=True)
     vectors = model.transform(scene)
-    write_table(vectors, table)
+    write_table(vectors, table, overwrite=args.overwrite)
     scores = compare(model, scene, outcomes, vectors)
     print("\nHow well does a linear probe predict homicide rates, which the model never saw?\n")
     print(format_scores(scores), end="\n\n")

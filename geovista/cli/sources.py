@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['add_commands']
 
-# %% ../../nbs/cli/07_sources.ipynb #69a55f3f
+# %% ../../nbs/cli/07_sources.ipynb #259e8f70
 import argparse
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .arguments import check_outputs
 from ..sources import addresses
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def _report_missing(missing: list[str]) -> None:
     if missing:
         print(f"The host lacks {len(missing):,} tiles, whose ground is left empty:", *missing, sep="\n  ")
 
-# %% ../../nbs/cli/07_sources.ipynb #4bc54b55
+# %% ../../nbs/cli/07_sources.ipynb #04bfcbb0
 def _conus(args: argparse.Namespace) -> None:
     from geovista.sources.conus import CONUS_FORMAT, CREDITS, assemble_conus
     from geovista.storage import read_manifest
@@ -89,12 +90,11 @@ def _firecci(args: argparse.Namespace) -> None:
     from geovista.sources.firecci import fire_targets
 
     check_table_path(args.out)
-    if args.out.exists() and not args.overwrite:
-        raise FileExistsError(f"{args.out} exists; choose another name, or add --overwrite")
+    check_outputs(args, "out")
     notes: list[str] = []
     polygons = read_polygons(args.polygons, args.id, notes=notes).set_index(args.id)
     targets = fire_targets(args.files, polygons.geometry, args.year)
-    write_table(targets, args.out)
+    write_table(targets, args.out, overwrite=args.overwrite)
     days = targets["burn_days_proxy"]
     counts = f"{(days > 0).sum():,} burned, {(days == 0).sum():,} did not, and {days.isna().sum():,} are not covered"
     print(*notes, f"Wrote {args.out}. Of the polygons, {counts}.", sep="\n")

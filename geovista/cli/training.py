@@ -5,19 +5,27 @@
 # %% auto #0
 __all__ = ['add_commands']
 
-# %% ../../nbs/cli/03_training.ipynb #e7111173
+# %% ../../nbs/cli/03_training.ipynb #5aeecf34
 import argparse
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .arguments import add_run, add_settings, chosen_settings, open_run, stored_scene
+from geovista.cli.arguments import (
+    add_overwrite,
+    add_run,
+    add_settings,
+    check_outputs,
+    chosen_settings,
+    open_run,
+    stored_scene,
+)
 from .data import add_data, read_data
 
 if TYPE_CHECKING:
     from geovista.training.runs import Run
 
-# %% ../../nbs/cli/03_training.ipynb #23edad7d
+# %% ../../nbs/cli/03_training.ipynb #1b4ccd7e
 def _say(*lines: Any, file: Any = None) -> None:
     "Print, once however many processes there are."
     from geovista.training.machine import rank_and_size
@@ -76,16 +84,15 @@ def _write(args: argparse.Namespace) -> None:
     from geovista.training.machine import on_first
 
     check_table_path(args.out)
-    if on_first(Path(args.out).exists) and not args.overwrite:  # it may be the table or polygons that the run came from
-        raise FileExistsError(f"{args.out} exists; choose another name, or add --overwrite")
+    on_first(lambda: check_outputs(args, "out"))
     model, scene = open_run(args, **chosen_settings(args)[1])
     matched = model.match(scene)
     table = model.transform_in_parts(matched) if args.command == "embed" else model.impute(matched)
-    on_first(lambda: write_table(table, args.out, scene))
+    on_first(lambda: write_table(table, args.out, scene, args.overwrite))
     _say(*(f"- {note}" for note in matched.notes[0 if args.raster else len(scene.notes) :]), file=sys.stderr)
     _say(f"Wrote {len(matched):,} rows to {args.out}")
 
-# %% ../../nbs/cli/03_training.ipynb #496469e8
+# %% ../../nbs/cli/03_training.ipynb #c33cb987
 def _add_training(parser: argparse.ArgumentParser, kind: str) -> None:
     parser.add_argument("--out", metavar=kind, required=True, help="a folder for the checkpoints and the result")
     add_settings(parser)
@@ -128,7 +135,7 @@ def add_commands(subparsers: Any) -> None:
         parser = subparsers.add_parser(name, help=summary)
         add_run(parser)
         parser.add_argument("--out", metavar="FILE", required=True, help=".parquet, .csv or .gpkg")
-        parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
+        add_overwrite(parser)
         parser.add_argument(
             "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE",
             help="device, micro_batch, embed_spread or embed_max_rows",

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['check_table_path', 'write_table']
 
-# %% ../../nbs/data/04_export.ipynb #18044c1c
+# %% ../../nbs/data/04_export.ipynb #48dc2fac
 import json
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -18,7 +19,7 @@ from pyarrow.csv import CSVWriter
 from pyarrow.parquet import ParquetWriter
 
 from .scene import Scene
-from ..storage import StrPath, atomic
+from ..storage import StrPath, new_file
 
 # %% ../../nbs/data/04_export.ipynb #42b98f8a
 def _as_plain_text(cells: pd.Series) -> pd.Series:
@@ -32,7 +33,10 @@ def _for_csv(flat: pd.DataFrame) -> pa.Table:
     names = _as_plain_text(pd.Series(flat.columns)).tolist()
     return pa.table([pa.array(column, from_pandas=True) for column in columns], names)
 
-# %% ../../nbs/data/04_export.ipynb #67f92ef0
+# %% ../../nbs/data/04_export.ipynb #fa2760df
+_ROW_KEY = "geovista_row"  # the key of each layer that we write, by which we know it again
+
+
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:
     flat = frame.reset_index(drop=frame.index.names == [None])
     flat.columns = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in flat.columns]
@@ -50,16 +54,33 @@ def _write_arrow(tables: Iterator[pa.Table], writer_for: Callable[[pa.Schema], A
             writer.write_table(table)
 
 
+def _layer_for(path: Path) -> str:
+    "The file's own name, unless a layer that geovista did not write has that."
+    import pyogrio
+
+    layers = [name.casefold() for name, _ in pyogrio.list_layers(path)] if path.exists() else []
+    layer = path.stem
+    while layer.casefold() in layers and pyogrio.read_info(path, layer)["fid_column"] != _ROW_KEY:
+        layer += "_geovista"
+    return layer
+
+
 def _write_shapes(frames: Iterator[pd.DataFrame], partial: Path, path: Path, scene: Scene | None) -> None:
     if scene is None:
         raise ValueError(f"{path} needs outlines, and this table has none; write .csv or .parquet")
-    for frame in frames:
-        shapes = _flat(frame).set_geometry(scene.geometry.array[scene.rows_of(frame.index)])
-        options = {"mode": "a"} if partial.exists() else {"FID": "geovista_row"}
-        try:
-            shapes.to_file(partial, layer=path.stem, promote_to_multi=True, geometry_type="MultiPolygon", **options)
-        except RuntimeError as error:
-            raise OSError(f"Could not write {path}: {error}") from error
+    if Path(f"{path.resolve()}-wal").exists():  # changes that are not in the file yet
+        raise OSError(f"{path} is open in another program; close it there, or choose another name")
+    outlines = scene.geometry.to_crs(scene.output_crs).array
+    try:
+        layer = _layer_for(path)
+        if path.exists():
+            shutil.copy(path, partial)
+        for number, frame in enumerate(frames):
+            shapes = _flat(frame).set_geometry(outlines[scene.rows_of(frame.index)])
+            options = {"mode": "a"} if number else {"FID": _ROW_KEY}
+            shapes.to_file(partial, layer=layer, promote_to_multi=True, geometry_type="MultiPolygon", **options)
+    except RuntimeError as error:
+        raise OSError(f"Could not write {path}: {error}") from error
 
 
 def check_table_path(path: StrPath) -> None:
@@ -69,14 +90,24 @@ def check_table_path(path: StrPath) -> None:
 
 
 def write_table(
-    frame: pd.DataFrame | Iterable[pd.DataFrame],  # or its parts; a named index becomes the first column
-    path: StrPath,  # .parquet, .csv or .gpkg
-    scene: Scene | None = None,  # gives a .gpkg its outlines
+    frame: pd.DataFrame | Iterable[pd.DataFrame], path: StrPath, scene: Scene | None = None, overwrite: bool = True
 ) -> None:
-    "Write `frame`, replacing any file at `path`."
+    """Write a table for Python, a spreadsheet or a GIS.
+
+    Parameters
+    ----------
+    frame
+        The table, or its parts one after another. A named index becomes the first column.
+    path
+        A name that ends in .parquet, .csv or .gpkg.
+    scene
+        Gives a GeoPackage its outlines, in the CRS that the polygons came in.
+    overwrite
+        Replace an existing file. In a GeoPackage, only the layer that geovista wrote is replaced.
+    """
     check_table_path(path := Path(path))
     frames = iter([frame] if isinstance(frame, pd.DataFrame) else frame)
-    with atomic(path) as partial:
+    with new_file(path, overwrite) as partial:
         if path.suffix.lower() == ".csv":
             _write_arrow(map(_for_csv, map(_flat, frames)), lambda schema: CSVWriter(partial, schema))
         elif path.suffix.lower() == ".parquet":

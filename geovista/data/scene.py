@@ -6,7 +6,7 @@
 __all__ = ['INT16_NODATA', 'SCENE_FORMAT', 'MAX_SPAN_PX', 'directions', 'Raster', 'spans_from_cells', 'ranges', 'Scene',
            'save_arrays', 'map_arrays', 'fingerprint']
 
-# %% ../../nbs/data/00_scene.ipynb #ebbacc55
+# %% ../../nbs/data/00_scene.ipynb #abb93f1d
 import hashlib
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import Array
-from ..storage import StrPath, atomic, claim, read_manifest, write_manifest
+from ..storage import StrPath, new_folder, read_manifest, write_manifest
 
 if TYPE_CHECKING:
     import geopandas as gpd
@@ -93,7 +93,7 @@ def ranges(start: Array, stop: Array) -> Array:
     joined: Array = np.arange(lengths.sum()) + np.repeat(start - (np.cumsum(lengths) - lengths), lengths)
     return joined
 
-# %% ../../nbs/data/00_scene.ipynb #89063691
+# %% ../../nbs/data/00_scene.ipynb #c1485fbd
 @dataclass(frozen=True, eq=False, repr=False)
 class Scene:
     "A raster, polygons and a table over the same ground, as plain arrays."
@@ -112,6 +112,7 @@ class Scene:
     columns: list[str]
     categories: dict[str, list[str]] = field(default_factory=dict)  # text column: its levels, encoded as "column=level"
     notes: list[str] = field(default_factory=list)  # what was read, joined, repaired and left out
+    polygon_crs: str = ""  # WKT of the CRS that the polygons came in, if that is known
 
     @staticmethod
     def read(raster: Any, polygons: Any, table: Any = None, *, id: str, **options: Any) -> "Scene":
@@ -149,6 +150,11 @@ class Scene:
         outlines = [data[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
         return gpd.GeoSeries.from_wkb(outlines, index=self.index, crs=self.raster.crs)
 
+    @property
+    def output_crs(self) -> str:
+        "The CRS to write outlines in: the polygons' own or, if that is not known, longitude and latitude."
+        return self.polygon_crs or "EPSG:4326"
+
     def rows_of(self, ids: Any) -> Array:
         "Where the given ids stand in the Scene."
         rows: Array = self.index.get_indexer(ids := list(ids))
@@ -158,9 +164,7 @@ class Scene:
 
     def save(self, folder: StrPath, overwrite: bool = False) -> None:
         "Store the Scene as one `.npy` file per array and `scene.json`."
-        claim(Path(folder), "scene", overwrite)
-        with atomic(folder) as partial:
-            partial.mkdir()
+        with new_folder(folder, "scene", overwrite) as partial:
             self.write(partial)
 
     def write(self, folder: Path) -> None:

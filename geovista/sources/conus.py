@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CONUS_FORMAT', 'CREDITS', 'choose_counties', 'assemble_conus']
 
-# %% ../../nbs/sources/08_conus.ipynb #4bdb9ec5
+# %% ../../nbs/sources/08_conus.ipynb #662560f9
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from geovista.sources.census import (
 from .cvi import download_cvi
 from .download import Downloader
 from .tiles import box_region, download_tiles, surroundings
-from ..storage import StrPath, atomic, claim, write_manifest
+from ..storage import StrPath, claim, new_folder, write_manifest
 
 # %% ../../nbs/sources/08_conus.ipynb #01aa3e5e
 def choose_counties(counties: gpd.GeoDataFrame, states: list[str], box: Sequence[float] | None) -> gpd.GeoDataFrame:
@@ -70,7 +70,7 @@ def _tables(
             )
     return tables
 
-# %% ../../nbs/sources/08_conus.ipynb #f76c82d6
+# %% ../../nbs/sources/08_conus.ipynb #13ced626
 CONUS_FORMAT = 1
 CREDITS = [
     alphaearth.CREDIT + " CC-BY 4.0.",
@@ -100,8 +100,7 @@ def assemble_conus(
     region = surroundings(tables["counties"].geometry)
     options = {"pixel_m": pixel_m, "root": alphaearth_root, "skip_missing": skip_missing, "downloader": downloader}
     tiles, missing = download_tiles([year], region, **options)  # type: ignore[arg-type]
-    with atomic(out) as partial:
-        partial.mkdir()
+    with new_folder(out, "conus", overwrite) as partial:
         for name, table in tables.items():
             table.to_parquet(partial / f"{name}.parquet", index=False)
         read_scene(
