@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GeoViSTA', 'pretrain']
 
-# %% ../nbs/api.ipynb #e3fa6c4b
+# %% ../nbs/api.ipynb #70efd8f1
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
@@ -19,23 +19,23 @@ from .arrays import Array
 from .batches.batcher import Batcher, cells_of
 from .batches.crops import Cropper
 from .data.matching import match_scene
-from .data.scene import Raster, Scene, fingerprint
+from .data.scene import Raster, Scene
 from .data.splits import HELD_OUT, TRAIN, VALIDATION, Split
 from .inference.embedding import embed, fit_blend
 from .inference.impute import impute
 from .inference.window import WindowView
 from .model.settings import MACHINE_SETTINGS, Settings, settings_for
-from .storage import StrPath, atomic, claim
+from .storage import StrPath, latest, new_folder
 from .training.fitting import Job, fit_run, pretrain_run
 from .training.loop import Progress
 from .training.machine import choose_device, join_processes, on_first
-from .training.runs import Run, read_run, write_run
+from .training.runs import Run, files_to_keep, read_run, write_run
 from .training.stages import checked_budget
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../nbs/api.ipynb #7c3d5214
+# %% ../nbs/api.ipynb #a7815014
 class GeoViSTA:
     "Learns one embedding per polygon. `preset` is `default`, `small`, `paper` or `tiny`; `settings` change it."
 
@@ -78,7 +78,8 @@ class GeoViSTA:
         job = Job("run", self.preset, overrides, budget, folder, resume, overwrite, progress)
         if isinstance(vit, str | PathLike):
             vit = read_run(Path(vit), "run" if Path(vit, "run.json").exists() else "vit")
-        return self._adopt(fit_run(job, scene, holdout, vit.run if isinstance(vit, GeoViSTA) else vit, keep_scene))
+        with job.locked():
+            return self._adopt(fit_run(job, scene, holdout, vit.run if isinstance(vit, GeoViSTA) else vit, keep_scene))
 
     def transform(self, scene: Scene, progress: bool = True) -> "pd.DataFrame":
         "One vector per polygon, indexed by id, in the Scene's order."
@@ -113,15 +114,11 @@ class GeoViSTA:
 
     def save(self, folder: StrPath, overwrite: bool = False) -> None:
         "Store the model. An existing run is kept unless `overwrite`; its Scene stays if this model was fitted on it."
+        run = self.run
 
         def write() -> None:
-            claim(Path(folder), "run", overwrite)
-            with atomic(folder) as partial:
-                partial.mkdir()
-                write_run(self.run, partial)
-                kept = Scene.load(Path(folder, "scene")) if Path(folder, "scene").exists() else None
-                if kept and fingerprint(kept, kept.raster) == self.run.about.fingerprint:
-                    kept.save(partial / "scene")
+            with new_folder(folder, "run", overwrite, files_to_keep(run, Path(folder))) as partial:
+                write_run(run, partial)
 
         on_first(write)
 
@@ -130,7 +127,8 @@ class GeoViSTA:
         "Open a stored run or, with `unfinished`, its last checkpoint. `machine` may set `device` and `micro_batch`."
         for name in machine.keys() - {*MACHINE_SETTINGS, "embed_spread", "embed_max_rows"}:
             raise ValueError(f"{name} cannot be changed after training")
-        return cls(**machine)._adopt(read_run(Path(folder), "run", unfinished, **machine))
+        path = latest(Path(folder), "run") if unfinished else Path(folder)
+        return cls(**machine)._adopt(read_run(path, "run", unfinished, **machine))
 
     def untrained(self, scene: Scene) -> "GeoViSTA":
         "This model as it was before its first step: the baseline that shows what training added."
@@ -199,7 +197,7 @@ class GeoViSTA:
     held_out_ids = property(lambda self: self.run.about.held_out_ids)
     validation_ids = property(lambda self: self.run.about.validation_ids)
 
-# %% ../nbs/api.ipynb #f05a176c
+# %% ../nbs/api.ipynb #e7736b33
 def pretrain(
     rasters: Sequence[Raster] | Sequence[StrPath],  # rasters, files, or folders of tiles
     validate: Sequence[Raster] | Sequence[StrPath] = (),  # others, never trained on
@@ -220,7 +218,8 @@ def pretrain(
     trained, checked = ({Path(path).resolve() for path in getattr(part, "paths", ())} for part in parts)
     for path in trained & checked:
         raise ValueError(f"{path} is given for training and for validation; split the rasters, by year for instance")
-    return pretrain_run(job, *parts)
+    with job.locked():
+        return pretrain_run(job, *parts)
 
 
 def _opened(rasters: Any, cache: StrPath | None) -> Sequence[Raster]:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['StrPath', 'PARTIAL', 'NEXT', 'KEPT_SCENE', 'remove', 'atomic', 'check_file', 'new_file', 'write_manifest', 'holds',
-           'claim', 'publish', 'locked_folder', 'staged', 'new_folder', 'read_manifest']
+           'latest', 'claim', 'publish', 'locked_folder', 'staged', 'new_folder', 'read_manifest']
 
 # %% ../nbs/01_storage.ipynb #3b1604f6
 import filecmp
@@ -101,7 +101,7 @@ def new_file(path: StrPath, overwrite: bool, inputs: Iterable[object] = ()) -> I
         with atomic(real) as partial:
             yield partial
 
-# %% ../nbs/01_storage.ipynb #056d0aa5
+# %% ../nbs/01_storage.ipynb #de0fd8d5
 PARTIAL, NEXT = ".partial", ".next"  # inside a folder: a result being written, and a run that will replace this one
 _LOCK, _WHOLE = ".lock", ".whole"
 
@@ -127,6 +127,12 @@ def holds(folder: Path, kind: str) -> bool:
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return False
     return isinstance(contents, dict) and contents.keys() >= {"format_version", *_OWN_KEYS.get(kind, ())}
+
+
+def latest(folder: Path, kind: str) -> Path:
+    "Where the newest `kind` in `folder` is: one that is still on its way to replacing it, or else `folder` itself."
+    _recover(folder, kind)
+    return folder / NEXT if holds(folder / NEXT, kind) else folder
 
 
 def claim(folder: Path, kind: str, overwrite: bool) -> None:

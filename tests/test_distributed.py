@@ -20,7 +20,7 @@ SETTINGS = {"batch_size": 37, "pretrain_batch_size": 7, "pretrain_steps": 4, "jo
 def torchrun(line, folder, program=("-m", "geovista")):
     launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", "2"]
     command = [sys.executable, *launch, *program, *line.split()]
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
     return result.stdout
 
@@ -87,4 +87,20 @@ def test_two_processes_resume_a_checkpoint(tmp_path, alone, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         GeoViSTA("tiny", **SETTINGS, checkpoint_seconds=0).fit(SCENE, out=tmp_path / "run", keep_scene=True)
     torchrun("fit --out run --resume --set checkpoint_seconds=0 device=cpu", tmp_path)
+    assert_same_training(GeoViSTA.load(tmp_path / "run"), alone)
+
+
+def test_processes_whose_clocks_differ_save_together(tmp_path, alone):
+    (tmp_path / "job.py").write_text(f"""
+import functools, itertools, os
+from geovista import GeoViSTA
+from geovista.data.toy import toy_scene
+from geovista.training import fitting
+
+ticks = itertools.count(step=1000 * int(os.environ["RANK"]))  # one clock stands still, and the other races
+fitting.Checkpoints = functools.partial(fitting.Checkpoints, clock=lambda: next(ticks))
+GeoViSTA("tiny", device="cpu", **{SETTINGS}).fit(toy_scene(100, 48), out="run", overwrite=True, progress=False)
+""")
+    GeoViSTA("tiny").fit(SCENE, steps=0, out=tmp_path / "run")
+    torchrun("", tmp_path, ["job.py"])
     assert_same_training(GeoViSTA.load(tmp_path / "run"), alone)

@@ -2,12 +2,16 @@
 
 import resource
 import signal
+import subprocess
+import sys
+from subprocess import PIPE
 
 import pytest
 from torch.testing import assert_close
 
 from benchmarks.kills import soak, steps_done
-from geovista import GeoViSTA
+from geovista import GeoViSTA, Scene
+from geovista.cli import main
 from geovista.data.toy import toy_scene
 from geovista.training import fitting
 
@@ -49,3 +53,89 @@ def test_a_run_that_blows_up_stops_and_keeps_finite_weights(tmp_path):
     kept = GeoViSTA.load(tmp_path / "run", unfinished=True)
     assert f"step {len(kept.run.progress['joint'].losses) + 1}." in str(error.value)
     assert all(weights.isfinite().all() for weights in kept.run.network.parameters())
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def interrupt_fit(monkeypatch, *arguments, at="write_state"):
+    "Run `geovista fit`, and press Ctrl-C at the first call of `at`."
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fitting, at, stop)
+        assert main(["fit", *arguments]) == 130
+
+
+@pytest.mark.parametrize("at", ["write_state", "publish"])
+def test_overwriting_keeps_the_users_files_and_the_old_model_until_the_new_is_whole(tmp_path, monkeypatch, at):
+    monkeypatch.chdir(tmp_path)
+    run, other = tmp_path / "run", toy_scene(60, 32, seed=1)
+    other.save("other")
+    old = GeoViSTA("tiny").fit(SCENE, steps=2, out=run, keep_scene=True, progress=False)
+    for name in "notes.txt", "scene/mine.npy":
+        (run / name).write_text("mine")
+    before = contents(run)
+    options = ["--scene", "other", "--preset", "tiny", "--steps", "4", "--seed", "3"]
+    interrupt_fit(monkeypatch, *options, "--out", "run", "--overwrite", at=at)
+    assert contents(run).items() >= before.items()
+    assert GeoViSTA.load(run).transform(SCENE).equals(old.transform(SCENE))
+    assert GeoViSTA.load(run, unfinished=True).seed == 3
+
+    assert main(["fit", "--out", "run", "--resume"]) == 0
+    unbroken = GeoViSTA("tiny", seed=3).fit(other, steps=4, progress=False)
+    assert GeoViSTA.load(run).transform(Scene.load(run / "scene")).equals(unbroken.transform(other))
+    assert contents(run).keys() == before.keys() and not list(run.glob(".*"))
+    assert (run / "notes.txt").read_text() == (run / "scene/mine.npy").read_text() == "mine"
+
+
+def test_a_runs_scene_stays_untouched_while_it_is_the_models_own(tmp_path):
+    "It may be mapped into memory, and Windows then refuses to move it."
+    GeoViSTA("tiny").fit(SCENE, steps=0, out=tmp_path, keep_scene=True)
+    mapped, inode = Scene.load(tmp_path / "scene"), (tmp_path / "scene/pixels.npy").stat().st_ino
+    for keep_scene in False, True:
+        model = GeoViSTA("tiny").fit(mapped, steps=0, out=tmp_path, overwrite=True, keep_scene=keep_scene)
+        model.save(tmp_path, overwrite=True)
+        assert (tmp_path / "scene/pixels.npy").stat().st_ino == inode
+    GeoViSTA("tiny").fit(toy_scene(), steps=0).save(tmp_path, overwrite=True)
+    assert {path.name for path in tmp_path.iterdir()} == {"run.json", "weights.safetensors"}
+
+
+@pytest.mark.parametrize("manifest", ['{"km": 42}', '{"format_version": 1, "km": 42}', "[]", "not JSON"])
+@pytest.mark.parametrize("option", ["overwrite", "resume"])
+def test_another_programs_folder_is_left_alone(tmp_path, manifest, option):
+    (tmp_path / "run.json").write_text(manifest)
+    with pytest.raises(FileExistsError, match="is not a geovista run"):
+        GeoViSTA("tiny").fit(SCENE, steps=0, out=tmp_path, **{option: True})
+    assert [path.read_text() for path in tmp_path.iterdir()] == [manifest]
+
+
+def test_a_second_writer_is_refused_until_the_first_is_killed(tmp_path):
+    script = """
+import sys, pathlib, geovista.storage
+with geovista.storage.locked_folder(pathlib.Path(sys.argv[1]), "run", False):
+    input("locked\\n")
+"""
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path], stdin=PIPE, stdout=PIPE, text=True) as first:
+        assert first.stdout.readline() == "locked\n"
+        with pytest.raises(BlockingIOError, match="Another process is writing"):
+            GeoViSTA("tiny").fit(SCENE, steps=0, out=tmp_path)
+        first.kill()
+    GeoViSTA("tiny").fit(SCENE, steps=0, out=tmp_path)
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_the_folder_is_locked_while_training(tmp_path, monkeypatch):
+    other, write_state = GeoViSTA("tiny").fit(SCENE, steps=0), fitting.write_state
+
+    def intrude(run, folder):
+        with pytest.raises(BlockingIOError):
+            other.save(tmp_path, overwrite=True)
+        write_state(run, folder)
+
+    monkeypatch.setattr(fitting, "write_state", intrude)
+    GeoViSTA("tiny").fit(SCENE, steps=2, out=tmp_path, holdout="p00", progress=False)
+    assert len(GeoViSTA.load(tmp_path).held_out_ids) == 10

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['add_settings', 'chosen_settings', 'add_run', 'add_overwrite', 'check_outputs', 'stored_scene', 'open_run']
 
-# %% ../../nbs/cli/01_arguments.ipynb #3bd8fc80
+# %% ../../nbs/cli/01_arguments.ipynb #906a51a4
 import argparse
 import ast
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .data import add_data, read_data
-from ..storage import check_file
+from ..storage import StrPath, check_file
 
 if TYPE_CHECKING:
     from geovista.api import GeoViSTA
@@ -42,7 +42,7 @@ def chosen_settings(args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
     pairs = (pair.split("=", 1) for pair in args.set)
     return getattr(args, "preset", ""), {key.strip().replace("-", "_"): _parsed(value.strip()) for key, value in pairs}
 
-# %% ../../nbs/cli/01_arguments.ipynb #37aa15e6
+# %% ../../nbs/cli/01_arguments.ipynb #5616c1c5
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", help="a run from `geovista fit`")
     add_data(parser, required=False)
@@ -61,7 +61,7 @@ def check_outputs(args: argparse.Namespace, *names: str) -> None:
             check_file(path, args.overwrite, inputs)
 
 
-def stored_scene(folder: str) -> "Scene":
+def stored_scene(folder: StrPath) -> "Scene":
     from geovista.data.scene import Scene
 
     if not Path(folder, "scene").exists():

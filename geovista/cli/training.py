@@ -25,7 +25,7 @@ from .data import add_data, read_data
 if TYPE_CHECKING:
     from geovista.training.runs import Run
 
-# %% ../../nbs/cli/03_training.ipynb #1b4ccd7e
+# %% ../../nbs/cli/03_training.ipynb #03baa7c5
 def _say(*lines: Any, file: Any = None) -> None:
     "Print, once however many processes there are."
     from geovista.training.machine import rank_and_size
@@ -63,7 +63,7 @@ def _pretrain(args: argparse.Namespace) -> None:
 
 def _fit(args: argparse.Namespace) -> None:
     from geovista.api import GeoViSTA
-    from geovista.storage import claim
+    from geovista.storage import claim, latest
     from geovista.training.machine import choose_device, join_processes, on_first
 
     preset, settings, options = _training_options(args)
@@ -71,12 +71,15 @@ def _fit(args: argparse.Namespace) -> None:
     join_processes(choose_device(model.settings.device))
     on_first(lambda: claim(Path(args.out), "run", args.resume or args.overwrite))  # before the data is read
     args.needs_data = not args.resume
-    scene = read_data(args) or stored_scene(args.out)
+    scene = read_data(args) or stored_scene(on_first(lambda: latest(Path(args.out), "run")))
     _say(scene, *(f"- {note}" for note in scene.notes), file=sys.stderr)
     holdout = args.holdout[0] if args.holdout and len(args.holdout) == 1 else args.holdout
     model.fit(scene, holdout=holdout, vit=args.vit, keep_scene=True, **options)
     held_out = [f"{len(model.held_out_ids):,} polygons were held out"] if model.held_out_ids else []
-    _say(*_outcome(model.run), *held_out, f"Next: geovista embed {args.out} --out embeddings.parquet")
+    kept = (
+        f"{args.out} holds a copy of your table, polygons and raster in scene/; leave that out to share only the model"
+    )
+    _say(*_outcome(model.run), *held_out, kept, f"Next: geovista embed {args.out} --out embeddings.parquet")
 
 
 def _write(args: argparse.Namespace) -> None:
@@ -92,7 +95,7 @@ def _write(args: argparse.Namespace) -> None:
     _say(*(f"- {note}" for note in matched.notes[0 if args.raster else len(scene.notes) :]), file=sys.stderr)
     _say(f"Wrote {len(matched):,} rows to {args.out}")
 
-# %% ../../nbs/cli/03_training.ipynb #c33cb987
+# %% ../../nbs/cli/03_training.ipynb #edcf1b35
 def _add_training(parser: argparse.ArgumentParser, kind: str) -> None:
     parser.add_argument("--out", metavar=kind, required=True, help="a folder for the checkpoints and the result")
     add_settings(parser)
@@ -105,7 +108,9 @@ def _add_training(parser: argparse.ArgumentParser, kind: str) -> None:
     earlier.add_argument(
         "--resume", action="store_true", help="go on from the last checkpoint, or start if there is none"
     )
-    earlier.add_argument("--overwrite", action="store_true", help="replace the folder if it holds an earlier result")
+    earlier.add_argument(
+        "--overwrite", action="store_true", help="replace an earlier result in the folder, once the new one is whole"
+    )
 
 
 def add_commands(subparsers: Any) -> None:

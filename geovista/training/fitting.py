@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Job', 'pretrain_run', 'fit_run']
 
-# %% ../../nbs/training/06_fitting.ipynb #67bd0451
+# %% ../../nbs/training/06_fitting.ipynb #e35b0d8c
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -23,14 +24,31 @@ from ..data.scene import Raster, Scene, fingerprint
 from ..data.splits import HELD_OUT, TRAIN, VALIDATION, Split, split_scene
 from ..inference.embedding import fit_blend
 from ..model.settings import MACHINE_SETTINGS, Settings, settings_for
-from ..storage import atomic, claim, read_manifest
+from ..storage import NEXT, latest, locked_folder, new_folder, publish, read_manifest, remove, staged
 from .draws import sample_pixels
-from .loop import Progress, Stage, train
-from .machine import choose_device, compile_layers, join_processes, micro_batch_for, on_first
-from .runs import RUN_FORMAT, Description, Run, read_run, write_run, write_state
+from .loop import Checkpoints, Progress, Stage, train
+from geovista.training.machine import (
+    choose_device,
+    compile_layers,
+    join_processes,
+    micro_batch_for,
+    on_first,
+    rank_and_size,
+    summed,
+)
+from geovista.training.runs import (
+    RUN_FORMAT,
+    WEIGHTS,
+    Description,
+    Run,
+    files_to_keep,
+    read_run,
+    write_run,
+    write_state,
+)
 from .stages import fill_in_sizes, freeze_vit_for, plan_steps, stage_for_rasters, stages_for_scene
 
-# %% ../../nbs/training/06_fitting.ipynb #aae484ff
+# %% ../../nbs/training/06_fitting.ipynb #9e826404
 @dataclass
 class Job:
     "What the caller asked for."
@@ -51,16 +69,35 @@ class Job:
         self.device = choose_device(self.settings.device)
         join_processes(self.device)
         if self.device.type == "cuda" and "micro_batch" not in self.overrides:
-            gpu_bytes = torch.cuda.get_device_properties(self.device).total_memory
-            self.settings = replace(self.settings, micro_batch=micro_batch_for(gpu_bytes))
+            rank, n_processes = rank_and_size()
+            gpu_bytes = torch.zeros(n_processes, dtype=torch.int64)
+            gpu_bytes[rank] = torch.cuda.get_device_properties(self.device).total_memory
+            self.settings = replace(self.settings, micro_batch=micro_batch_for(int(summed(gpu_bytes).min())))
+        self.folder = self.out  # where the checkpoints go
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        "Keep other writers out of `out`, and choose the folder to train in."
+        with ExitStack() as stack:
+
+            def enter(out: Path) -> Path:
+                stack.enter_context(locked_folder(out, self.kind, self.resume or self.overwrite))
+                if self.resume:
+                    return latest(out, self.kind)
+                return out / NEXT if (out / WEIGHTS).exists() else out
+
+            if out := self.out:
+                self.folder = on_first(lambda: enter(out))
+            yield
 
     def earlier_run(self, data_fingerprint: str) -> Run | None:
         "The run to resume, if there is one. Whatever the caller repeats must be as it was."
-        if not (out := self.out):
+        if on_first(lambda: data_fingerprint) != data_fingerprint:
+            raise ValueError("The processes were given different data; give each node the same files")
+        out, folder = self.out, self.folder
+        if not (folder and self.resume and on_first((folder / f"{self.kind}.json").exists)):
             return None
-        if not on_first(lambda: self.resume and (out / f"{self.kind}.json").exists()):
-            return on_first(lambda: claim(out, self.kind, self.overwrite))
-        run = read_run(out, self.kind, True, **{name: getattr(self.settings, name) for name in MACHINE_SETTINGS})
+        run = read_run(folder, self.kind, True, **{name: getattr(self.settings, name) for name in MACHINE_SETTINGS})
         if run.about.fingerprint != data_fingerprint:
             raise ValueError(f"The data differs from what {out} was started on; give the same data, or start a new run")
         asked = {
@@ -78,42 +115,59 @@ class Job:
         batcher = raster.bands, raster.pixel_km, raster.is_unit_vector
         return Description(self.preset, overrides, self.budget, data_fingerprint, *batcher, **table)
 
-    def carry_out(
+    def _create(self, run: Run, write_data: Callable[[Path], None]) -> float:
+        "Write the new run's folder, and guess how long a checkpoint will take."
+        if not self.folder:
+            return 0
+        if self.folder == self.out:
+            writing = staged(self.folder, self.kind, files_to_keep(run, self.folder))
+        else:
+            remove(self.folder)
+            writing = new_folder(self.folder, self.kind, overwrite=False)
+        with writing as partial:
+            write_data(partial)
+            started = time.monotonic()
+            write_run(run, partial)
+            return 3 * (time.monotonic() - started)  # AdamW adds two moments to each weight
+
+    def _train(
         self, run: Run, stages: list[Stage], write_data: Callable[[Path], None], finish: Callable[[], None]
-    ) -> Run:
-        "Plan the steps and write the folder, if the run is new; then train what is left."
-        run.network.to(self.device)
-        if run.is_finished:
-            return run
+    ) -> None:
         is_compiled = compile_layers(run.network, run.settings, self.device)
 
-        def create() -> None:
-            if self.out:
-                with atomic(self.out) as partial:
-                    partial.mkdir()
-                    write_data(partial)
-                    write_run(run, partial)
-
         def save() -> None:
-            on_first(lambda: write_state(run, self.out) if self.out else None)
+            on_first(lambda: write_state(run, self.folder) if self.folder else None)
 
+        cost_seconds = 0.0
         if not run.progress:
             steps = plan_steps(run, stages, lambda: time.perf_counter() - self.started)
             run.progress = {name: Progress(n) for name, n in ({"pretrain": 0} | steps).items()}
-            on_first(create)
+            cost_seconds = on_first(lambda: self._create(run, write_data))
+        checkpoints = Checkpoints(save, run.settings.checkpoint_seconds, cost_seconds)
         for stage in stages:
             if len((progress := run.progress.get(stage.name, Progress(0))).losses) < progress.n_steps:
                 freeze_vit_for(stage, run)
-                train(stage, run.settings, progress, save, self.show)
+                train(stage, run.settings, progress, checkpoints, self.show)
             progress.optimiser = {}
         if is_compiled:
             run.network = deepcopy(run.network)  # a copy is not compiled, so inference starts at once
         finish()
         run.is_finished = True
         save()
+
+    def carry_out(
+        self, run: Run, stages: list[Stage], write_data: Callable[[Path], None], finish: Callable[[], None]
+    ) -> Run:
+        "Plan the steps and write the folder, if the run is new; train what is left; and put the result in `out`."
+        summed(torch.zeros(1))  # waits until every process has read the folder, before the first changes it
+        run.network.to(self.device)
+        if not run.is_finished:
+            self._train(run, stages, write_data, finish)
+        if (out := self.out) and self.folder != out:
+            on_first(lambda: publish(out / NEXT, self.kind, files_to_keep(run, out)))
         return run
 
-# %% ../../nbs/training/06_fitting.ipynb #89dc32ba
+# %% ../../nbs/training/06_fitting.ipynb #ee618342
 class _SameBands(Sequence[Raster]):
     "`rasters`, each checked when it is opened."
 
@@ -130,7 +184,7 @@ class _SameBands(Sequence[Raster]):
 
 
 def pretrain_run(job: Job, rasters: Sequence[Raster], validation: Sequence[Raster]) -> Run:
-    "Stage 1 alone."
+    "Stage 1 alone, for a locked `job`."
     if not len(rasters):
         raise ValueError("There is no raster to pretrain on")
     first = rasters[0]
@@ -147,7 +201,7 @@ def pretrain_run(job: Job, rasters: Sequence[Raster], validation: Sequence[Raste
         run = Run("vit", job.describe(data, first), fill_in_sizes(job.settings, first.pixel_km), bands, no_columns)
     return job.carry_out(run, [stage_for_rasters(run, rasters, validation, job.device)], lambda _: None, lambda: None)
 
-# %% ../../nbs/training/06_fitting.ipynb #801664c2
+# %% ../../nbs/training/06_fitting.ipynb #eb44b915
 _VIT_SETTINGS = ("window_px", "patch_px", "image_width", "image_depth", "decoder_width", "decoder_depth")
 
 
@@ -179,7 +233,7 @@ def _new_run(job: Job, data: str, scene: Scene, split: Split, vit: Run | None) -
 
 
 def fit_run(job: Job, scene: Scene, holdout: Any, vit: Run | None, keep_scene: bool = False) -> Run:
-    "Both stages, or the second alone with `vit`."
+    "Both stages, or the second alone with `vit`, for a locked `job`."
     data = fingerprint(scene, scene.raster) if job.out else ""
     run, as_given = job.earlier_run(data), scene
     if like := run or vit:
@@ -190,8 +244,8 @@ def fit_run(job: Job, scene: Scene, holdout: Any, vit: Run | None, keep_scene: b
     split = split_scene(scene, holdout, s.validation_share, s.validation_box_km, s.split_seed)
     if run and holdout is not None and scene.ids[split.polygons == HELD_OUT].tolist() != run.about.held_out_ids:
         raise ValueError(f"{job.out} was started with another holdout, of {len(run.about.held_out_ids)} polygons")
-    if run and job.out and not run.is_finished:
-        with read_manifest(job.out, "run", RUN_FORMAT), np.load(job.out / "split.npz") as stored:
+    if run and job.folder and not run.is_finished:
+        with read_manifest(job.folder, "run", RUN_FORMAT), np.load(job.folder / "split.npz") as stored:
             split = Split(**stored)
     fitted = run or _new_run(job, data, scene, split, vit)
     stages, batcher = stages_for_scene(fitted, scene, split, job.device)
