@@ -5,12 +5,14 @@
 # %% auto #0
 __all__ = ['GeoViSTA', 'pretrain']
 
-# %% ../nbs/api.ipynb #70efd8f1
-from collections.abc import Iterator, Sequence
+# %% ../nbs/api.ipynb #1b1160d9
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from numbers import Real
 from os import PathLike
 from pathlib import Path
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -18,7 +20,7 @@ import numpy as np
 from .arrays import Array
 from .batches.batcher import Batcher, cells_of
 from .batches.crops import Cropper
-from .data.matching import match_scene
+from .data.matching import check_units, match_scene
 from .data.scene import Raster, Scene
 from .data.splits import HELD_OUT, TRAIN, VALIDATION, Split
 from .inference.embedding import embed, fit_blend
@@ -34,14 +36,33 @@ from .training.stages import checked_budget
 
 if TYPE_CHECKING:
     import pandas as pd
+    from sklearn.utils import Tags
 
-# %% ../nbs/api.ipynb #a7815014
+# %% ../nbs/api.ipynb #55806eee
+def _sample_from(quantiles: Array) -> Array:
+    "200 rows spread as the training data is, from its stored `quantiles`, which stand at normal scores from -3 to 3."
+    scores = [NormalDist().inv_cdf(share) for share in np.linspace(0.001, 0.999, 200)]
+    levels = np.interp(scores, [-3, 3], [0, quantiles.shape[1] - 1]).round().astype(int)
+    return quantiles[:, levels].T
+
+
 class GeoViSTA:
-    "Learns one embedding per polygon. `preset` is `default`, `small`, `paper` or `tiny`; `settings` change it."
+    """Learns one embedding per polygon, from a raster and a table. It follows scikit-learn's conventions.
 
-    def __init__(self, preset: str = "default", **settings: Any) -> None:
+    Parameters
+    ----------
+    preset
+        "default", "small", "paper" or "tiny": the sizes and the recipe to start from.
+    check_units
+        Refuse a Scene whose values lie far outside the training data's, as they do when a unit has changed.
+    **settings
+        Changes to the preset, such as `table_width=128`, `seed=1` or `device="cpu"`. `help(geovista.Settings)` lists
+        them.
+    """
+
+    def __init__(self, preset: str = "default", *, check_units: bool = True, **settings: Any) -> None:
         settings_for(preset, **settings)  # refuses a wrong setting now
-        self.preset, self.overrides = preset, settings
+        self.preset, self.check_units, self.overrides = preset, check_units, settings
         self._run: Run | None = None
         self._last: tuple[Scene, Batcher] | None = None
         self._table = np.empty(0)  # the last Scene's, to notice an edit in place
@@ -59,20 +80,57 @@ class GeoViSTA:
     def fit(
         self,
         scene: Scene,
-        minutes: float | None = None,  # for both stages together
-        steps: int | None = None,  # instead of minutes; with neither, the preset's own steps or else ten minutes
-        holdout: Any = None,  # id prefixes, a polygon file or frame, or a flag per polygon: never trained on
+        y: object = None,
+        steps: int | None = None,
+        holdout: Any = None,
         seed: int | None = None,
-        vit: "StrPath | Run | GeoViSTA | None" = None,  # a pretrained ViT, or a model to take one from
-        out: StrPath | None = None,  # a folder for checkpoints and the finished run
-        resume: bool = False,  # go on with the run in `out`, or start it if there is none
+        vit: "StrPath | Run | GeoViSTA | None" = None,
+        out: StrPath | None = None,
+        resume: bool = False,
         overwrite: bool = False,
         progress: bool = True,
-        keep_scene: bool = False,  # store the Scene in `out`, so that commands need no data arguments
+        keep_scene: bool = False,
+        *,
+        minutes: float | None = None,
     ) -> Self:
-        "Train both stages on `scene`."
+        """Train on `scene`, and return this model.
+
+        Parameters
+        ----------
+        scene
+            The raster, polygons and table, from `Scene.read`.
+        y
+            Labels are ignored, since the model learns without any; scikit-learn's pipelines pass them here. A single
+            number stands for `minutes`.
+        steps
+            How many steps to train for, in place of `minutes`. With 0 the model stays untrained.
+        holdout
+            Ground that is never trained on: id prefixes, a polygon file or frame, or a flag for each polygon.
+        seed
+            Fixes the first weights and every random draw.
+        vit
+            A vision transformer from `pretrain`, its folder, or a model to take one from. The first stage is then
+            skipped.
+        out
+            A folder for the checkpoints and the result. No other process can write to it meanwhile.
+        resume
+            Go on with the run in `out`, or start it if there is none.
+        overwrite
+            Replace the run in `out`. A finished one stays until the new one is whole, and other files there are kept.
+        progress
+            Show a progress bar.
+        keep_scene
+            Store the Scene in `out`, table and all, so that commands need no data arguments.
+        minutes
+            How long to train for, in all. With neither this nor `steps`, the preset decides.
+        """
         if not isinstance(scene, Scene):
             raise TypeError(f"fit takes a Scene, not {type(scene).__name__}; make one with Scene.read")
+        if isinstance(y, Real):
+            if minutes is not None:
+                raise ValueError(f"The minutes are given twice, as {y} and as {minutes}")
+            minutes = float(y)
+        scene.raster.verify()
         overrides = self.overrides | ({} if seed is None else {"seed": seed})
         folder, budget = None if out is None else Path(out), checked_budget(minutes, steps)
         job = Job("run", self.preset, overrides, budget, folder, resume, overwrite, progress)
@@ -81,12 +139,44 @@ class GeoViSTA:
         with job.locked():
             return self._adopt(fit_run(job, scene, holdout, vit.run if isinstance(vit, GeoViSTA) else vit, keep_scene))
 
+    def fit_transform(self, scene: Scene, y: object = None, **options: Any) -> "pd.DataFrame":
+        """Train on `scene`, and return its vectors.
+
+        Parameters
+        ----------
+        scene
+            The raster, polygons and table, from `Scene.read`.
+        y
+            Ignored, as in `fit`.
+        **options
+            Any argument of `fit`, such as `minutes=2`.
+        """
+        return self.fit(scene, y, **options).transform(scene, options.get("progress", True))
+
     def transform(self, scene: Scene, progress: bool = True) -> "pd.DataFrame":
-        "One vector per polygon, indexed by id, in the Scene's order."
+        """One vector per polygon, indexed by id, in the Scene's order.
+
+        Parameters
+        ----------
+        scene
+            The training Scene, or another with the same columns and bands.
+        progress
+            Show a progress bar, if it takes a while.
+        """
         return next(self.transform_in_parts(scene, len(scene), progress))
 
     def transform_in_parts(self, scene: Scene, n_rows: int = 16_384, progress: bool = True) -> "Iterator[pd.DataFrame]":
-        "What `transform` gives, `n_rows` at a time, for vectors that would not fit in memory. `write_table` takes it."
+        """What `transform` gives, in parts, for vectors that would not fit in memory. `write_table` takes them.
+
+        Parameters
+        ----------
+        scene
+            The training Scene, or another with the same columns and bands.
+        n_rows
+            The polygons in each part.
+        progress
+            Show a progress bar, if it takes a while.
+        """
         import pandas as pd
 
         def framed(start: int, vectors: Array) -> pd.DataFrame:
@@ -102,18 +192,53 @@ class GeoViSTA:
         return map(framed, count(0, n_rows), embed(self.run.joint, batcher, self.settings, n_rows, progress))
 
     def impute(self, scene: Scene, use_neighbours: bool = True) -> "pd.DataFrame":
-        "The table in its own units, each gap filled with the model's guess, corrected by the nearest known values."
+        """The table in its own units, each gap filled with the model's guess.
+
+        Parameters
+        ----------
+        scene
+            The training Scene, or another with the same columns and bands.
+        use_neighbours
+            Correct each guess by the model's errors on the nearest known values.
+        """
         return scene.frame(impute(self.run, self.batcher(scene), use_neighbours), self.columns)
 
-    def window(self, scene: Scene, id: Any = None, position: Any = None, max_rows: int | None = None) -> WindowView:
-        "The window around a polygon or a (column, row) position. By default it holds as many rows as in embedding."
+    def window(
+        self,
+        scene: Scene,
+        id: Hashable = None,
+        position: Sequence[float] | Array | None = None,
+        max_rows: int | None = None,
+    ) -> WindowView:
+        """One window of the model, to look at its attention and its reconstructions.
+
+        Parameters
+        ----------
+        scene
+            The training Scene, or another with the same columns and bands.
+        id
+            The polygon at the window's centre.
+        position
+            In place of `id`, the centre's column and row in pixels.
+        max_rows
+            The most polygons that the window may hold. By default, as many as in embedding.
+        """
         if (id is None) == (position is None):
             raise ValueError("Give either a polygon's id or a position")
         centre = scene.position[scene.rows_of([id])[0]] if position is None else np.asarray(position, float)
         return WindowView(self.run, self.batcher(scene), centre, max_rows or self.settings.embed_max_rows)
 
     def save(self, folder: StrPath, overwrite: bool = False) -> None:
-        "Store the model. An existing run is kept unless `overwrite`; its Scene stays if this model was fitted on it."
+        """Store the model as JSON and plain arrays.
+
+        Parameters
+        ----------
+        folder
+            A new or empty folder.
+        overwrite
+            Replace a run that `folder` holds. Its Scene stays if this model was fitted on it, and so do your own
+            files.
+        """
         run = self.run
 
         def write() -> None:
@@ -123,19 +248,37 @@ class GeoViSTA:
         on_first(write)
 
     @classmethod
-    def load(cls, folder: StrPath, unfinished: bool = False, **machine: Any) -> Self:
-        "Open a stored run or, with `unfinished`, its last checkpoint. `machine` may set `device` and `micro_batch`."
-        for name in machine.keys() - {*MACHINE_SETTINGS, "embed_spread", "embed_max_rows"}:
-            raise ValueError(f"{name} cannot be changed after training")
+    def load(cls, folder: StrPath, unfinished: bool = False, *, check_units: bool = True, **machine: Any) -> Self:
+        """Open a stored model. This never runs code from the folder.
+
+        Parameters
+        ----------
+        folder
+            From `save`, `fit(out=...)` or `geovista fit`.
+        unfinished
+            Open the last checkpoint of a run that has not ended.
+        check_units
+            Refuse a Scene whose values lie far outside the training data's, as they do when a unit has changed.
+        **machine
+            The settings that may change after training: `device`, `micro_batch`, `embed_spread` and `embed_max_rows`.
+        """
+        if fixed := machine.keys() - {*MACHINE_SETTINGS, "embed_spread", "embed_max_rows"}:
+            raise ValueError(f"{min(fixed)} cannot be changed after training")
         path = latest(Path(folder), "run") if unfinished else Path(folder)
-        return cls(**machine)._adopt(read_run(path, "run", unfinished, **machine))
+        return cls(check_units=check_units, **machine)._adopt(read_run(path, "run", unfinished, **machine))
 
     def untrained(self, scene: Scene) -> "GeoViSTA":
-        "This model as it was before its first step: the baseline that shows what training added."
+        """This model as it was before its first step: the baseline that shows what training added.
+
+        Parameters
+        ----------
+        scene
+            The Scene that this model was fitted on.
+        """
         run = replace(self.run, progress={stage: Progress(0) for stage in self.steps})
         if not self.steps["pretrain"]:
             run.vit.load_state_dict(self.run.vit.state_dict())
-        model = GeoViSTA(self.preset, **self.overrides)._adopt(run)
+        model = GeoViSTA(**self.get_params())._adopt(run)
         zones = HELD_OUT * np.isin(scene.ids, self.held_out_ids) + VALIDATION * np.isin(scene.ids, self.validation_ids)
         batcher = model.batcher(scene)
         if (zones == TRAIN).any():
@@ -145,12 +288,27 @@ class GeoViSTA:
         return model
 
     def match(self, scene: Scene) -> Scene:
-        "`scene` with the model's columns and bands, matched by name, or an error that gives the difference."
+        """`scene` with the model's columns and bands, matched by name, or an error that gives the difference.
+
+        Parameters
+        ----------
+        scene
+            The training Scene, or another with the same columns and bands.
+        """
         about = self.run.about
-        return match_scene(scene, about.columns, about.categories, about.bands, about.pixel_km, about.is_unit_vector)
+        scene = match_scene(scene, about.columns, about.categories, about.bands, about.pixel_km, about.is_unit_vector)
+        if self.check_units:
+            check_units(scene, _sample_from(self.run.column_scaler.quantiles))
+        return scene
 
     def batcher(self, scene: Scene) -> Batcher:
-        "`scene` scaled and indexed for this model. The last one is remembered."
+        """`scene` scaled and indexed for this model. The last one is remembered.
+
+        Parameters
+        ----------
+        scene
+            The training Scene, or another with the same columns and bands.
+        """
         if (
             self._last is None
             or self._last[0] is not scene
@@ -168,21 +326,66 @@ class GeoViSTA:
         return scene.frame(self.run.column_scaler.transform(cells_of(self.match(scene))), self.columns + self.bands)
 
     def scaled_table(self, scene: Scene) -> "pd.DataFrame":
-        "The table, scaled with the training statistics."
+        """The table, scaled with the training statistics.
+
+        Parameters
+        ----------
+        scene
+            The training Scene, or another with the same columns and bands.
+        """
         return self._scaled(scene).iloc[:, : len(self.columns)]
 
     def scaled_raster_means(self, scene: Scene) -> "pd.DataFrame":
-        "Each polygon's mean of each band, scaled with the training statistics."
+        """Each polygon's mean of each band, scaled with the training statistics.
+
+        Parameters
+        ----------
+        scene
+            The training Scene, or another with the same columns and bands.
+        """
         return self._scaled(scene).iloc[:, len(self.columns) :]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The arguments that would make this model anew, as `sklearn.base.clone` needs them.
+
+        Parameters
+        ----------
+        deep
+            Ignored, since the model holds no other estimator.
+        """
+        return {"preset": self.preset, "check_units": self.check_units, **self.overrides}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change the model's arguments, and return it. Settings take effect at the next `fit`.
+
+        Parameters
+        ----------
+        **params
+            `preset`, `check_units` or any setting.
+        """
+        changed = GeoViSTA(**self.get_params() | params)
+        self.preset, self.check_units, self.overrides = changed.preset, changed.check_units, changed.overrides
+        self._last = None
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._run is not None
+
+    def __sklearn_tags__(self) -> "Tags":
+        from sklearn.utils import Tags, TargetTags, TransformerTags
+
+        return Tags(estimator_type=None, target_tags=TargetTags(required=False), transformer_tags=TransformerTags())
 
     @property
     def run(self) -> Run:
+        "The network, its scalers and the record of its training."
         if self._run is None:
             raise ValueError("This model is not fitted yet; call fit, or open one with GeoViSTA.load")
         return self._run
 
     @property
     def settings(self) -> Settings:
+        "Every setting, with those that depend on the data filled in once the model is fitted."
         return self._run.settings if self._run else settings_for(self.preset, **self.overrides)
 
     @property
@@ -190,17 +393,40 @@ class GeoViSTA:
         "The loss curves. Training losses are averaged into at most 200 points a stage."
         return self.run.history()
 
-    seed = property(lambda self: self.settings.seed)
-    steps = property(lambda self: {stage: progress.n_steps for stage, progress in self.run.progress.items()})
-    columns = property(lambda self: self.run.about.columns)
-    bands = property(lambda self: self.run.about.bands)
-    held_out_ids = property(lambda self: self.run.about.held_out_ids)
-    validation_ids = property(lambda self: self.run.about.validation_ids)
+    @property
+    def seed(self) -> int:
+        "The seed of the first weights and of every random draw."
+        return self.settings.seed
 
-# %% ../nbs/api.ipynb #e7736b33
+    @property
+    def steps(self) -> dict[str, int]:
+        "The number of steps in each stage."
+        return {stage: progress.n_steps for stage, progress in self.run.progress.items()}
+
+    @property
+    def columns(self) -> list[str]:
+        "The table's columns that the model takes."
+        return self.run.about.columns
+
+    @property
+    def bands(self) -> list[str]:
+        "The raster's bands that the model takes."
+        return self.run.about.bands
+
+    @property
+    def held_out_ids(self) -> list[str | int]:
+        "The polygons that `holdout` kept out of training."
+        return self.run.about.held_out_ids
+
+    @property
+    def validation_ids(self) -> list[str | int]:
+        "The polygons that gave the validation loss, and were not trained on."
+        return self.run.about.validation_ids
+
+# %% ../nbs/api.ipynb #c62112b7
 def pretrain(
-    rasters: Sequence[Raster] | Sequence[StrPath],  # rasters, files, or folders of tiles
-    validate: Sequence[Raster] | Sequence[StrPath] = (),  # others, never trained on
+    rasters: Sequence[Raster] | Sequence[StrPath],
+    validate: Sequence[Raster] | Sequence[StrPath] = (),
     preset: str = "default",
     minutes: float | None = None,
     steps: int | None = None,
@@ -208,16 +434,43 @@ def pretrain(
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = True,
-    cache: StrPath | None = None,  # a folder that keeps prepared tiles between runs
+    cache: StrPath | None = None,
     **settings: Any,
 ) -> Run:
-    "Pretrain a ViT on several rasters, to be given to `fit` as `vit`."
+    """Pretrain a vision transformer on several rasters, to be given to `fit` as `vit`.
+
+    Parameters
+    ----------
+    rasters
+        Files, folders of tiles, or Scenes' rasters, all with the same bands.
+    validate
+        More of the same, which give the validation loss and are never trained on.
+    preset
+        "default", "small", "paper" or "tiny": the sizes and the recipe to start from.
+    minutes
+        How long to train for. With neither this nor `steps`, the preset decides.
+    steps
+        How many steps to train for, in place of `minutes`.
+    out
+        A folder for the checkpoints and the result. No other process can write to it meanwhile.
+    resume
+        Go on with the run in `out`, or start it if there is none.
+    overwrite
+        Replace the run in `out`. A finished one stays until the new one is whole, and other files there are kept.
+    progress
+        Show a progress bar.
+    cache
+        A folder that keeps prepared tiles between runs.
+    **settings
+        Changes to the preset, such as `table_width=128`, `seed=1` or `device="cpu"`. `help(geovista.Settings)` lists
+        them.
+    """
     folder, budget = None if out is None else Path(out), checked_budget(minutes, steps)
     job = Job("vit", preset, settings, budget, folder, resume, overwrite, progress)
     parts = _opened(rasters, cache), _opened(validate, cache)
     trained, checked = ({Path(path).resolve() for path in getattr(part, "paths", ())} for part in parts)
-    for path in trained & checked:
-        raise ValueError(f"{path} is given for training and for validation; split the rasters, by year for instance")
+    if both := trained & checked:
+        raise ValueError(f"{min(both)} is given for training and for validation; split them, by year for instance")
     with job.locked():
         return pretrain_run(job, *parts)
 

@@ -99,3 +99,22 @@ def test_a_run_is_never_overwritten_unasked(tmp_path, capsys):
     assert weights.read_bytes() != first
     assert geovista(f"fit {DATA} {QUICK} --out . --overwrite") == 1
     assert "is not a geovista run" in capsys.readouterr().err
+
+
+def test_an_input_and_a_layer_of_the_users_outlast_overwrite(tracts, tmp_path, capsys):
+    assert geovista(f"fit {DATA} {QUICK} --out run") == 0
+    assert "run holds a copy of your table" in capsys.readouterr().out
+    before = (tmp_path / "table.csv").read_bytes()
+    assert geovista(f"impute run {DATA} --out ./table.csv --overwrite") == 1
+    assert "is an input" in capsys.readouterr().err and (tmp_path / "table.csv").read_bytes() == before
+    assert geovista("embed run --out tracts.gpkg --overwrite") == 0
+    assert gpd.read_file("tracts.gpkg", layer="tracts").equals(tracts)
+
+
+def test_values_in_another_unit_are_refused_unless_the_user_insists(capsys):
+    assert geovista(f"fit {DATA} {QUICK} --out run") == 0
+    table = pd.read_csv("table.csv", dtype={"code": str})
+    table.assign(rent=100 * table.rent).to_csv("table.csv", index=False)
+    assert geovista(f"embed run {DATA} --out vectors.csv") == 1
+    assert "trained on: 'rent' is" in capsys.readouterr().err
+    assert geovista(f"embed run {DATA} --out vectors.csv --no-check-units") == 0

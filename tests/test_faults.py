@@ -139,3 +139,17 @@ def test_the_folder_is_locked_while_training(tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "write_state", intrude)
     GeoViSTA("tiny").fit(SCENE, steps=2, out=tmp_path, holdout="p00", progress=False)
     assert len(GeoViSTA.load(tmp_path).held_out_ids) == 10
+
+
+def test_a_large_raster_opens_unread_and_its_damage_is_found_at_first_use(tmp_path, monkeypatch):
+    monkeypatch.setattr("geovista.data.scene.CHECKED_AT_ONCE_BYTES", 0)
+    model = GeoViSTA("tiny").fit(SCENE, steps=0)
+    SCENE.save(tmp_path / "scene")
+    assert model.transform(Scene.load(tmp_path / "scene")).equals(model.transform(SCENE))
+    with (tmp_path / "scene/pixels.npy").open("rb+") as file:
+        file.seek(1000)
+        file.write(bytes(64))
+    damaged = Scene.load(tmp_path / "scene")
+    for use in model.transform, GeoViSTA("tiny").fit, lambda scene: scene.save(tmp_path / "copy"):
+        with pytest.raises(ValueError, match=r"pixels\.npy is damaged"):
+            use(damaged)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sources_stand_ins import impatient, serve
+from urllib3 import HTTPResponse
 
 from geovista.sources.download import Downloader
 
@@ -35,6 +36,25 @@ def test_a_later_run_asks_only_for_the_rest(server):
         server.fetch(attempts=1)
     assert server.fetch() == server.fetch() == CONTENT
     assert [sent for _, sent in server.log] == [2**18, 2**18]
+
+
+def test_a_cut_is_noticed_where_urllib3_does_not(server, monkeypatch):
+    "Before version 2, urllib3 left `enforce_content_length` off."
+    create = HTTPResponse.__init__
+
+    def lenient(self, *arguments, **options):
+        create(self, *arguments, **options | {"enforce_content_length": False})
+
+    monkeypatch.setattr(HTTPResponse, "__init__", lenient)
+    server.faults["file.bin"] = ["cut", "cut"]
+    assert server.fetch() == CONTENT and len(server.log) == 3
+
+
+def test_a_refusal_is_not_taken_for_a_move(server):
+    server.faults["file.bin"] = [403]
+    with pytest.raises(PermissionError, match="Download the file in a browser") as error:
+        server.fetch()
+    assert "moved" not in str(error.value)
 
 
 @pytest.mark.parametrize("then", [None, "ignores If-Range"])

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from geovista.api import GeoViSTA
     from geovista.data.scene import Scene
 
-# %% ../../nbs/cli/01_arguments.ipynb #57876414
+# %% ../../nbs/cli/01_arguments.ipynb #7d003468
 def add_settings(parser: argparse.ArgumentParser, preset: str = "default") -> None:
     parser.add_argument("--preset", default=preset, metavar="NAME", help="default, small, paper or tiny")
     parser.add_argument(
@@ -36,15 +36,16 @@ def _parsed(text: str) -> Any:
 
 def chosen_settings(args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
     "The preset, and the changes to it."
-    for pair in args.set:
-        if "=" not in pair:
-            raise ValueError(f"--set takes KEY=VALUE, not {pair!r}")
+    if malformed := [pair for pair in args.set if "=" not in pair]:
+        raise ValueError(f"--set takes KEY=VALUE, not {malformed[0]!r}")
     pairs = (pair.split("=", 1) for pair in args.set)
     return getattr(args, "preset", ""), {key.strip().replace("-", "_"): _parsed(value.strip()) for key, value in pairs}
 
-# %% ../../nbs/cli/01_arguments.ipynb #5616c1c5
+# %% ../../nbs/cli/01_arguments.ipynb #05a68340
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", help="a run from `geovista fit`")
+    about = "accept values that lie far outside those that the run was trained on"
+    parser.add_argument("--no-check-units", dest="check_units", action="store_false", help=about)
     add_data(parser, required=False)
 
 
@@ -74,7 +75,7 @@ def open_run(args: argparse.Namespace, **machine: Any) -> tuple["GeoViSTA", "Sce
     from geovista.api import GeoViSTA
     from geovista.data.matching import source_columns
 
-    model = GeoViSTA.load(args.folder, **machine)
+    model = GeoViSTA.load(args.folder, check_units=args.check_units, **machine)
     about = model.run.about
     scene = read_data(args, pixel_km=about.pixel_km, columns=source_columns(about.columns, about.categories))
     return model, stored_scene(args.folder) if scene is None else scene

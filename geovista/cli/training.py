@@ -25,7 +25,7 @@ from .data import add_data, read_data
 if TYPE_CHECKING:
     from geovista.training.runs import Run
 
-# %% ../../nbs/cli/03_training.ipynb #03baa7c5
+# %% ../../nbs/cli/03_training.ipynb #6425820a
 def _say(*lines: Any, file: Any = None) -> None:
     "Print, once however many processes there are."
     from geovista.training.machine import rank_and_size
@@ -73,8 +73,7 @@ def _fit(args: argparse.Namespace) -> None:
     args.needs_data = not args.resume
     scene = read_data(args) or stored_scene(on_first(lambda: latest(Path(args.out), "run")))
     _say(scene, *(f"- {note}" for note in scene.notes), file=sys.stderr)
-    holdout = args.holdout[0] if args.holdout and len(args.holdout) == 1 else args.holdout
-    model.fit(scene, holdout=holdout, vit=args.vit, keep_scene=True, **options)
+    model.fit(scene, holdout=args.holdout, vit=args.vit, keep_scene=True, **options)
     held_out = [f"{len(model.held_out_ids):,} polygons were held out"] if model.held_out_ids else []
     kept = (
         f"{args.out} holds a copy of your table, polygons and raster in scene/; leave that out to share only the model"

@@ -22,7 +22,7 @@ from tqdm.auto import tqdm
 
 from ..storage import StrPath
 
-# %% ../../nbs/sources/02_download.ipynb #6f1f2b19
+# %% ../../nbs/sources/02_download.ipynb #9bd7a3ac
 T = TypeVar("T")
 CACHE_FORMAT = 1
 TIMEOUT_S = 60
@@ -37,10 +37,16 @@ def http_error(url: str, status: int) -> OSError:
     "The error for an HTTP status that is not success."
     if status in (408, 429) or status >= 500:
         return ConnectionError(f"{url} answered HTTP {status}")
-    kind = FileNotFoundError if status in (404, 410) else PermissionError
-    return kind(f"{url} answered HTTP {status}; if the file has moved, give its new address or a copy on disk")
+    if status in (404, 410):
+        return FileNotFoundError(
+            f"{url} answered HTTP {status}; if the file has moved, give its new address or a copy on disk"
+        )
+    return PermissionError(
+        f"{url} answered HTTP {status}: the host refuses this request, as some do for any program but a browser. "
+        "Download the file in a browser, and give its place on disk instead of the address"
+    )
 
-# %% ../../nbs/sources/02_download.ipynb #8230d3ed
+# %% ../../nbs/sources/02_download.ipynb #a6f5526c
 def _continue_download(url: str, partial: Path, progress: bool) -> None:
     "Add to `partial` what it lacks of `url`."
     version_file = partial.with_suffix(".version")
@@ -70,6 +76,8 @@ def _continue_download(url: str, partial: Path, progress: bool) -> None:
                 bar.update(file.write(chunk))
             file.flush()
             os.fsync(file.fileno())
+        if reply.raw.length_remaining:  # before version 2, urllib3 does not mind
+            raise ConnectionError(f"{url} ended {reply.raw.length_remaining:,} bytes early")
 
 # %% ../../nbs/sources/02_download.ipynb #1219d49b
 def default_cache() -> Path:
