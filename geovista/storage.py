@@ -144,14 +144,17 @@ def claim(folder: Path, kind: str, overwrite: bool) -> None:
     elif folder.is_file() or any(entry.name not in (_LOCK, PARTIAL) for entry in folder.glob("*")):
         raise FileExistsError(f"{folder} exists and is not a geovista {kind}; choose another folder")
 
-# %% ../nbs/01_storage.ipynb #d0aa0ecf
+# %% ../nbs/01_storage.ipynb #4d4b91f8
 def _move_in(folder: Path, kind: str) -> None:
     "Move any whole result into place. It may be stopped anywhere, and begun again."
     for source in [folder / name for name in (NEXT, PARTIAL) if (folder / name / _WHOLE).exists()]:
         manifest = source / f"{kind}.json"
         if manifest.exists():
             remove(folder / manifest.name)  # nobody may open a mixture
-            for name in set(json.loads((source / _WHOLE).read_text())) & set(_OWN_FILES.get(kind, ())):
+            outdated = set(json.loads((source / _WHOLE).read_text())) & set(_OWN_FILES.get(kind, ()))
+            if (folder / "scene").is_symlink() and ("scene/scene.json" in outdated or (source / "scene").exists()):
+                (folder / "scene").unlink()  # the Scene that it points to is not this folder's to change
+            for name in outdated:
                 (folder / name).unlink(missing_ok=True)
             for file in set(_files_in(source)) - {manifest, source / _WHOLE}:
                 target = folder / file.relative_to(source)

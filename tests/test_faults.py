@@ -153,3 +153,13 @@ def test_a_large_raster_opens_unread_and_its_damage_is_found_at_first_use(tmp_pa
     for use in model.transform, GeoViSTA("tiny").fit, lambda scene: scene.save(tmp_path / "copy"):
         with pytest.raises(ValueError, match=r"pixels\.npy is damaged"):
             use(damaged)
+
+
+@pytest.mark.parametrize("keep_scene", [False, True])
+def test_overwriting_a_run_leaves_a_scene_that_it_only_links_to(tmp_path, keep_scene):
+    SCENE.save(tmp_path / "shared")
+    before = contents(tmp_path / "shared")
+    GeoViSTA("tiny").fit(SCENE, steps=0, out=tmp_path / "run")
+    (tmp_path / "run/scene").symlink_to(tmp_path / "shared")
+    GeoViSTA("tiny").fit(toy_scene(), steps=0, out=tmp_path / "run", overwrite=True, keep_scene=keep_scene)
+    assert contents(tmp_path / "shared") == before and (tmp_path / "run/scene").exists() == keep_scene

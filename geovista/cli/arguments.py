@@ -41,7 +41,7 @@ def chosen_settings(args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
     pairs = (pair.split("=", 1) for pair in args.set)
     return getattr(args, "preset", ""), {key.strip().replace("-", "_"): _parsed(value.strip()) for key, value in pairs}
 
-# %% ../../nbs/cli/01_arguments.ipynb #05a68340
+# %% ../../nbs/cli/01_arguments.ipynb #5f3c6757
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", help="a run from `geovista fit`")
     about = "accept values that lie far outside those that the run was trained on"
@@ -50,6 +50,7 @@ def add_run(parser: argparse.ArgumentParser) -> None:
 
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    "Add the option that `check_outputs` reads."
     parser.add_argument("--overwrite", action="store_true", help="replace an output file that exists")
 
 

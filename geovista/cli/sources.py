@@ -17,13 +17,14 @@ from ..sources import addresses
 if TYPE_CHECKING:
     from geovista.sources.download import Downloader
 
-# %% ../../nbs/cli/07_sources.ipynb #07bc055a
+# %% ../../nbs/cli/07_sources.ipynb #8be41a50
 def _years(text: str) -> list[int]:
     years: list[int] = []
     for part in text.split(","):
-        if not (found := re.fullmatch(r"(\d{4})(?:-(\d{4}))?", part)) or found[1] > (last := found[2] or found[1]):
+        first, _, last = part.partition("-")
+        if not re.fullmatch(r"\d{4}(-\d{4})?", part) or first > (last or first):
             raise argparse.ArgumentTypeError(f"{text!r} is not a year or a range such as 2017-2024")
-        years += range(int(found[1]), int(last) + 1)
+        years += range(int(first), int(last or first) + 1)
     return years
 
 

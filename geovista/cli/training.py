@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['add_commands']
 
-# %% ../../nbs/cli/03_training.ipynb #5aeecf34
+# %% ../../nbs/cli/03_training.ipynb #94cb10c4
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from geovista.cli.arguments import (
     add_overwrite,
@@ -25,8 +25,8 @@ from .data import add_data, read_data
 if TYPE_CHECKING:
     from geovista.training.runs import Run
 
-# %% ../../nbs/cli/03_training.ipynb #6425820a
-def _say(*lines: Any, file: Any = None) -> None:
+# %% ../../nbs/cli/03_training.ipynb #645f9bd3
+def _say(*lines: object, file: TextIO | None = None) -> None:
     "Print, once however many processes there are."
     from geovista.training.machine import rank_and_size
 
@@ -94,7 +94,7 @@ def _write(args: argparse.Namespace) -> None:
     _say(*(f"- {note}" for note in matched.notes[0 if args.raster else len(scene.notes) :]), file=sys.stderr)
     _say(f"Wrote {len(matched):,} rows to {args.out}")
 
-# %% ../../nbs/cli/03_training.ipynb #edcf1b35
+# %% ../../nbs/cli/03_training.ipynb #e91462ea
 def _add_training(parser: argparse.ArgumentParser, kind: str) -> None:
     parser.add_argument("--out", metavar=kind, required=True, help="a folder for the checkpoints and the result")
     add_settings(parser)
@@ -103,7 +103,7 @@ def _add_training(parser: argparse.ArgumentParser, kind: str) -> None:
         "--minutes", type=float, metavar="M", help="time to train for (default: 10, or the preset's steps)"
     )
     budget.add_argument("--steps", type=int, metavar="N", help="steps to train for; 0 is the untrained model")
-    parser.add_argument("--seed", type=int, metavar="N")
+    parser.add_argument("--seed", type=int, metavar="N", help="fixes the first weights and every random draw")
     earlier.add_argument(
         "--resume", action="store_true", help="go on from the last checkpoint, or start if there is none"
     )

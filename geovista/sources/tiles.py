@@ -28,7 +28,7 @@ from .addresses import ALPHAEARTH
 from .download import TIMEOUT_S, Downloader, http_error, is_remote
 from ..storage import StrPath, atomic
 
-# %% ../../nbs/sources/03_tiles.ipynb #1fefc3de
+# %% ../../nbs/sources/03_tiles.ipynb #78ae882a
 _BOUNDS = ["wgs84_west", "wgs84_south", "wgs84_east", "wgs84_north"]
 
 
@@ -64,7 +64,8 @@ def surroundings(polygons: gpd.GeoSeries, km: float = 41) -> gpd.GeoSeries:
 
 def find_tiles(index: pd.DataFrame, years: Iterable[int], region: gpd.GeoSeries | None = None) -> list[str]:
     "The tiles of `years` that touch `region`, or all of them."
-    if absent := sorted((years := set(years)) - set(index["year"].unique())):
+    years = set(years)
+    if absent := sorted(years - set(index["year"].unique())):
         raise ValueError(
             f"AlphaEarth's index has no {absent[0]}; its years are {index['year'].min()} to {index['year'].max()}. "
             "If a newer year is out, delete aef_index.parquet from the cache."
