@@ -6,11 +6,12 @@
 __all__ = ['StrPath', 'PARTIAL', 'NEXT', 'KEPT_SCENE', 'remove', 'atomic', 'check_file', 'new_file', 'write_manifest', 'holds',
            'latest', 'claim', 'publish', 'locked_folder', 'staged', 'new_folder', 'read_manifest']
 
-# %% ../nbs/01_storage.ipynb #3b1604f6
+# %% ../nbs/01_storage.ipynb #9fc725a1
 import filecmp
 import json
 import os
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -58,13 +59,13 @@ def atomic(path: StrPath) -> Iterator[Path]:
     finally:
         remove(partial)
 
-# %% ../nbs/01_storage.ipynb #d742377d
+# %% ../nbs/01_storage.ipynb #9a81c4c1
 @contextmanager
-def _locked(lock: Path, place: Path, wait_seconds: float = 0) -> Iterator[None]:
+def _locked(lock: Path, place: Path) -> Iterator[None]:
     busy = BlockingIOError(f"Another process is writing {place}; wait for it, or choose another name")
     with lock.open("a") as opened:
         try:
-            held = FileLock(lock).acquire(wait_seconds)
+            held = FileLock(lock).acquire(timeout=0)
         except Timeout:
             raise busy from None
         with held:
@@ -144,7 +145,7 @@ def claim(folder: Path, kind: str, overwrite: bool) -> None:
     elif folder.is_file() or any(entry.name not in (_LOCK, PARTIAL) for entry in folder.glob("*")):
         raise FileExistsError(f"{folder} exists and is not a geovista {kind}; choose another folder")
 
-# %% ../nbs/01_storage.ipynb #4d4b91f8
+# %% ../nbs/01_storage.ipynb #04436b4b
 def _move_in(folder: Path, kind: str) -> None:
     "Move any whole result into place. It may be stopped anywhere, and begun again."
     for source in [folder / name for name in (NEXT, PARTIAL) if (folder / name / _WHOLE).exists()]:
@@ -168,9 +169,13 @@ def _move_in(folder: Path, kind: str) -> None:
 
 
 def _recover(folder: Path, kind: str) -> None:
-    if any((folder / name / _WHOLE).exists() for name in (NEXT, PARTIAL)):
-        with _locked(folder / _LOCK, folder, wait_seconds=5):
-            _move_in(folder, kind)
+    "Finish a move that its writer left half done, or wait for a living writer to finish it."
+    while any((folder / name / _WHOLE).exists() for name in (NEXT, PARTIAL)):
+        try:
+            with _locked(folder / _LOCK, folder):
+                _move_in(folder, kind)
+        except BlockingIOError:
+            time.sleep(0.05)
 
 
 def publish(source: Path, kind: str, keep: Iterable[str] = ()) -> None:
