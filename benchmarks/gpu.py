@@ -21,9 +21,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from geovista import GeoViSTA
 from geovista.data.splits import split_scene
 from geovista.data.toy import scene_of_boxes, toy_raster
+from geovista.kernels.devices import choose_device, compile_layers, missing_for_compiling
 from geovista.training.loop import Progress, updates
-from geovista.training.machine import choose_device, compile_layers
-from geovista.training.stages import freeze_vit_for, stages_for_scene
 
 # Rows in an 82 km window centred at random in the contiguous US, by percentile.
 PERCENTILES, ROWS = [0, 5, 25, 50, 75, 95, 99, 100], [1, 3, 9, 25, 64, 294, 784, 1000]
@@ -55,25 +54,27 @@ def main() -> None:
     args = parser.parse_args()
     device, scene = choose_device(args.device), made_up_scene()
     settings = {"batch_size": args.batch, "pretrain_batch_size": args.batch} if args.batch else {}
-    settings |= {"device": args.device, "compile": False if args.no_compile else None}
+    settings |= {"device": args.device}
     settings |= {"micro_batch": args.micro_batch} if args.micro_batch else {}
     run = GeoViSTA("paper", validation_share=0, **settings).fit(scene, steps=0).run
-    stages, batcher = stages_for_scene(run, scene, split_scene(scene, share=0), device)
-    is_gpu = device.type == "cuda"
+    split = split_scene(scene, share=0)
+    batcher = run.recipe.batcher(scene, split)
+    stages, is_gpu = run.recipe.stages(batcher, split), device.type == "cuda"
+    if is_compiled := is_gpu and not args.no_compile and not missing_for_compiling(device):
+        compile_layers(run.network)
     rows = np.bincount(batcher.find(stages[1].source.centres(4000, np.random.default_rng(0)), 256).window)
     result = {
         "device": torch.cuda.get_device_name(device) if is_gpu else args.device,
-        "compiled": compile_layers(run.network, run.settings, device),
+        "compiled": is_compiled,
         "rows_median_and_mean": [float(np.median(rows)), round(rows.mean(), 1)],
     }
     for stage in stages:
-        freeze_vit_for(stage, run)
         steps = updates(stage, run.settings, Progress(10**6))
         torch.stack(list(islice(steps, args.steps // 3 + 1))).tolist()  # waits for the device
         start = time.perf_counter()
         outcomes = torch.stack(list(islice(steps, args.steps))).cpu()
         result[f"{stage.name}_windows_per_s"] = round(args.steps * stage.batch_size / (time.perf_counter() - start), 1)
-        assert outcomes.isfinite().all() and not outcomes[:, 3].any()
+        assert outcomes.isfinite().all() and not outcomes[:, -1].any()
         steps.close()
         if is_gpu:
             result[f"{stage.name}_peak_gb"] = round(torch.cuda.max_memory_allocated(device) / 1e9, 1)

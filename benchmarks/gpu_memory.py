@@ -20,7 +20,6 @@ from torch.utils._pytree import tree_leaves
 from geovista import GeoViSTA
 from geovista.data.splits import split_scene
 from geovista.training.loop import Progress, updates
-from geovista.training.stages import freeze_vit_for, stages_for_scene
 
 
 class Tally(TorchDispatchMode):
@@ -41,12 +40,12 @@ class Tally(TorchDispatchMode):
 def peaks_gb(scene, micro_batch, n_steps):
     sizes = {"pretrain_batch_size": 2 * micro_batch, "micro_batch": micro_batch}
     run = GeoViSTA("paper", device="cpu", mixed_precision=True, validation_share=0, **sizes).fit(scene, steps=0).run
-    stages, _ = stages_for_scene(run, scene, split_scene(scene, share=0), torch.device("cpu"))
+    split = split_scene(scene, share=0)
+    stages = run.recipe.stages(run.recipe.batcher(scene, split), split)
     peaks = {}
     with FakeTensorMode(allow_non_fake_inputs=True) as mode, patch.object(torch.Tensor, "is_cpu", False):
         run.network._apply(mode.from_tensor)
         for stage in stages:
-            freeze_vit_for(stage, run)
             with Tally(run.network.parameters()) as tally:
                 list(islice(updates(stage, run.settings, Progress(10**6)), n_steps))
             peaks[stage.name] = round(tally.peak / 1e9, 1)

@@ -22,11 +22,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from geovista import GeoViSTA, Scene
+from geovista.batches.draws import WindowSource
 from geovista.data.splits import split_scene
-from geovista.training.draws import WindowSource
+from geovista.data.windows import draw_polygons
+from geovista.kernels.devices import autocast
 from geovista.training.loop import Progress, updates
-from geovista.training.machine import autocast
-from geovista.training.stages import freeze_vit_for, stages_for_scene
 
 SIZES = {
     "small": ("small", {}),
@@ -42,7 +42,7 @@ class PlainCentres(WindowSource):
         self.rng = np.random.default_rng(0)
 
     def centres(self, n, rng):
-        return super().centres(n, self.rng)
+        return self.batcher.scene.position[draw_polygons(self.chances, n, self.rng)]
 
 
 def read_benchmark(state: str = "") -> Scene:
@@ -63,8 +63,9 @@ def peak_gflops(dtype: torch.dtype, n: int = 3072) -> float:
 
 def time_training(model: GeoViSTA, scene: Scene, n_steps: int) -> tuple[float, float]:
     "Seconds for `n_steps` after two of warm-up, and the GFLOP that their matrix products need."
-    (_, stage), batcher = stages_for_scene(model.run, scene, split_scene(scene, share=0), torch.device("cpu"))
-    freeze_vit_for(stage, model.run)
+    split = split_scene(scene, share=0)
+    batcher = model.run.recipe.batcher(scene, split)
+    _, stage = model.run.recipe.stages(batcher, split)
 
     def warmed_up(settings):
         steps = updates(replace(stage, source=PlainCentres(batcher, settings)), settings, Progress(10**6))
@@ -94,7 +95,7 @@ def main() -> None:
     scene, (preset, settings) = read_benchmark(), SIZES[args.size]
     settings |= {"device": "cpu", "validation_share": 0, "mixed_precision": False if args.float32 else None}
     model = GeoViSTA(preset, **settings).fit(scene, steps=0)
-    with autocast(model.settings, torch.device("cpu")):
+    with autocast(torch.device("cpu"), model.settings.mixed_precision, model.settings.table_width):
         dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
     peak, (seconds, gflop) = peak_gflops(dtype), time_training(model, scene, args.steps)
     embedded = scene if args.size == "small" else read_benchmark("39")  # Ohio

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GeoViSTA', 'pretrain']
 
-# %% ../nbs/api.ipynb #1b1160d9
+# %% ../nbs/api.ipynb #32ae731c
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
@@ -18,19 +18,19 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from .arrays import Array
-from .batches.batcher import Batcher, cells_of
-from .batches.crops import Cropper
+from .batches.batcher import cells_of
 from .data.matching import check_units, match_scene
 from .data.scene import Raster, Scene
 from .data.splits import HELD_OUT, TRAIN, VALIDATION, Split
-from .inference.embedding import embed, fit_blend
+from .inference.embedding import embed
 from .inference.impute import impute
 from .inference.window import WindowView
+from .kernels.devices import choose_device
+from .kernels.processes import on_first
 from .model.settings import MACHINE_SETTINGS, Settings, settings_for
 from .storage import StrPath, latest, new_folder
-from .training.fitting import Job, fit_run, pretrain_run
+from .training.fitting import Job, finish, fit_run, pretrain_run
 from .training.loop import Progress
-from .training.machine import choose_device, join_processes, on_first
 from .training.runs import Run, files_to_keep, read_run, write_run
 from .training.stages import checked_budget
 
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from sklearn.utils import Tags
 
-# %% ../nbs/api.ipynb #55806eee
+# %% ../nbs/api.ipynb #24b958e8
 def _sample_from(quantiles: Array) -> Array:
     "200 rows spread as the training data is, from its stored `quantiles`, which stand at normal scores from -3 to 3."
     scores = [NormalDist().inv_cdf(share) for share in np.linspace(0.001, 0.999, 200)]
@@ -64,7 +64,7 @@ class GeoViSTA:
         settings_for(preset, **settings)  # refuses a wrong setting now
         self.preset, self.check_units, self.overrides = preset, check_units, settings
         self._run: Run | None = None
-        self._last: tuple[Scene, Batcher] | None = None
+        self._last: tuple[Scene, Any] | None = None
         self._table = np.empty(0)  # the last Scene's, to notice an edit in place
 
     def __repr__(self) -> str:
@@ -188,8 +188,7 @@ class GeoViSTA:
         if n_rows < 1:
             raise ValueError(f"A part holds at least one polygon, not {n_rows}")
         batcher = self.batcher(scene)
-        join_processes(batcher.device)
-        return map(framed, count(0, n_rows), embed(self.run.joint, batcher, self.settings, n_rows, progress))
+        return map(framed, count(0, n_rows), embed(self.run, batcher, n_rows, progress))
 
     def impute(self, scene: Scene, use_neighbours: bool = True) -> "pd.DataFrame":
         """The table in its own units, each gap filled with the model's guess.
@@ -276,15 +275,15 @@ class GeoViSTA:
             The Scene that this model was fitted on.
         """
         run = replace(self.run, progress={stage: Progress(0) for stage in self.steps})
-        if not self.steps["pretrain"]:
+        if self.steps.get("pretrain") == 0:
             run.vit.load_state_dict(self.run.vit.state_dict())
         model = GeoViSTA(**self.get_params())._adopt(run)
         zones = HELD_OUT * np.isin(scene.ids, self.held_out_ids) + VALIDATION * np.isin(scene.ids, self.validation_ids)
         batcher = model.batcher(scene)
         if (zones == TRAIN).any():
             split = Split.around(batcher.scene, zones)
-            batcher = Batcher(batcher.scene, run.settings, run.column_scaler, batcher.cropper, split)
-        fit_blend(run.joint, batcher, run.settings)
+            batcher = run.recipe.batcher(batcher.scene, split)
+        finish(run, batcher)
         return model
 
     def match(self, scene: Scene) -> Scene:
@@ -301,7 +300,7 @@ class GeoViSTA:
             check_units(scene, _sample_from(self.run.column_scaler.quantiles))
         return scene
 
-    def batcher(self, scene: Scene) -> Batcher:
+    def batcher(self, scene: Scene) -> Any:
         """`scene` scaled and indexed for this model. The last one is remembered.
 
         Parameters
@@ -315,9 +314,8 @@ class GeoViSTA:
             or not np.array_equal(self._table, scene.table, equal_nan=True)
         ):
             run, matched = self.run, self.match(scene)
-            cropper = Cropper(matched.raster, run.band_scaler, next(run.network.parameters()).device)
             self._last, self._table = (
-                (scene, Batcher(matched, run.settings, run.column_scaler, cropper)),
+                (scene, run.recipe.batcher(matched)),
                 scene.table.copy(),
             )
         return self._last[1]

@@ -19,8 +19,6 @@ from geovista.data.toy import toy_scene
 from geovista.inference.embedding import embed
 from geovista.training.fitting import Job
 from geovista.training.loop import Progress, updates
-from geovista.training.machine import compile_layers
-from geovista.training.stages import stages_for_scene
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 DEVICES, PRESETS = ["cpu", pytest.param("cuda", marks=needs_gpu)], ["tiny", "small"]
@@ -41,7 +39,7 @@ def fitted(preset, **settings):
 
 
 def losses(model):
-    return np.concatenate([progress.losses for progress in model.run.progress.values()])
+    return np.concatenate([progress.losses for progress in model.run.progress.values()], axis=None)
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -59,7 +57,7 @@ def test_a_gpu_trains_and_embeds_as_a_cpu_does(preset, tmp_path):
     np.testing.assert_allclose(losses(on_gpu), losses(fitted(preset, device="cpu")), rtol=1e-2)
     on_gpu.save(tmp_path)
     models = on_gpu, GeoViSTA.load(tmp_path, device="cpu")
-    vectors = (next(embed(m.run.joint, m.batcher(SCENE), m.settings, len(SCENE))) for m in models)
+    vectors = (next(embed(m.run, m.batcher(SCENE), len(SCENE))) for m in models)
     np.testing.assert_allclose(*vectors, atol=1e-2)
 
 
@@ -69,7 +67,8 @@ def test_a_step_never_waits_for_the_device(device, preset, monkeypatch):
     "A meta tensor has no values, so reading one raises, and so does mixing it with a tensor left on the host."
     run, device = fitted(preset, device="cpu", pretrain_steps=0, joint_steps=0).run, torch.device(device)
     run.network.to(device)
-    stages = stages_for_scene(run, SCENE, split_scene(SCENE), device)[0]
+    split = split_scene(SCENE)
+    stages = run.recipe.stages(run.recipe.batcher(SCENE, split), split)
     if device.type == "meta":  # it has neither autocast nor a fused optimiser
         monkeypatch.setattr("geovista.training.loop.autocast", lambda *_: torch.enable_grad())
         monkeypatch.setattr(torch.optim.AdamW, "step", lambda _: None)
@@ -94,7 +93,7 @@ def test_the_compiled_layers_trace_whole_and_change_nothing(monkeypatch):
         compile_(layer, backend="aot_eager", fullgraph=True)
 
     monkeypatch.setattr(torch.nn.Module, "compile", trace)
-    monkeypatch.setenv("CXX", sys.executable)
+    monkeypatch.setattr("geovista.training.fitting.missing_for_compiling", lambda _: "")
     np.testing.assert_allclose(
         *(losses(fitted("tiny", device="cpu", compile=flag)) for flag in (True, False)), rtol=1e-4
     )
@@ -109,13 +108,14 @@ def test_a_small_card_gets_smaller_parts_unless_told_otherwise(monkeypatch):
     assert sizes == [64, 128]
 
 
-def test_a_machine_with_no_compiler_runs_uncompiled(monkeypatch):
+def test_asking_to_compile_with_no_compiler_is_refused_before_anything_is_written(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", "")
     for variable in "CC", "CXX":
         monkeypatch.delenv(variable, raising=False)
-    model = fitted("tiny", compile=True)
-    assert not compile_layers(model.run.network, model.settings, next(model.run.network.parameters()).device)
-    assert np.isfinite(losses(model)).all()
+    with pytest.raises(ValueError, match="compile=True needs the compiler"):
+        GeoViSTA("tiny", compile=True).fit(SCENE, out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+    assert np.isfinite(losses(fitted("tiny"))).all()
 
 
 def test_a_prepared_scene_trains_with_no_gis_library(tmp_path):

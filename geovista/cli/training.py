@@ -25,10 +25,10 @@ from .data import add_data, read_data
 if TYPE_CHECKING:
     from geovista.training.runs import Run
 
-# %% ../../nbs/cli/03_training.ipynb #645f9bd3
+# %% ../../nbs/cli/03_training.ipynb #3b6d6d2a
 def _say(*lines: object, file: TextIO | None = None) -> None:
     "Print, once however many processes there are."
-    from geovista.training.machine import rank_and_size
+    from geovista.kernels.processes import rank_and_size
 
     if lines and not rank_and_size()[0]:
         print(*lines, sep="\n", file=file)
@@ -63,8 +63,9 @@ def _pretrain(args: argparse.Namespace) -> None:
 
 def _fit(args: argparse.Namespace) -> None:
     from geovista.api import GeoViSTA
+    from geovista.kernels.devices import choose_device
+    from geovista.kernels.processes import join_processes, on_first
     from geovista.storage import claim, latest
-    from geovista.training.machine import choose_device, join_processes, on_first
 
     preset, settings, options = _training_options(args)
     model = GeoViSTA(preset, **settings)
@@ -83,7 +84,7 @@ def _fit(args: argparse.Namespace) -> None:
 
 def _write(args: argparse.Namespace) -> None:
     from geovista.data.export import check_table_path, write_table
-    from geovista.training.machine import on_first
+    from geovista.kernels.processes import on_first
 
     check_table_path(args.out)
     on_first(lambda: check_outputs(args, "out"))

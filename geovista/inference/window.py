@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Attention', 'Reconstruction', 'WindowView']
 
-# %% ../../nbs/inference/02_window.ipynb #f916c972
+# %% ../../nbs/inference/02_window.ipynb #d79725e1
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,11 +16,12 @@ from torch import Tensor
 
 from ..arrays import Array
 from ..batches.batcher import Batcher
-from ..batches.crops import unpatchify
-from ..batches.masks import Masks, draw_patch_masks, draw_row_masks
-from .embedding import row_tokens
+from ..batches.masks import draw_patch_masks, draw_row_masks
+from ..kernels.attention import distances
 from ..kernels.packing import Tokens
-from ..model.attention import attention_weights, distances
+from ..model.attention import attention_weights
+from ..model.inputs import unpatchify
+from ..recipes.tokens import row_tokens
 from ..training.runs import Run
 
 # %% ../../nbs/inference/02_window.ipynb #e0654ea9
@@ -46,20 +47,17 @@ class Reconstruction:
 def _array(values: Tensor) -> Array:
     return values.cpu().numpy()
 
-# %% ../../nbs/inference/02_window.ipynb #f5a3d8fb
+# %% ../../nbs/inference/02_window.ipynb #c8d758e0
 class WindowView:
     "One window of a scene as a fitted model sees it. Rows come nearest first, and patches in reading order."
 
     def __init__(self, run: Run, batcher: Batcher, centre: Array, max_rows: int | None) -> None:
-        self._run, self._ground, self._windows = run, batcher, batcher.find(centre[None], max_rows)
+        self._run, self._batcher, self._windows = run, batcher, batcher.find(centre[None], max_rows)
         self._images = batcher.images(self._windows, np.zeros((1, batcher.n_patches), bool))
         self._places = batcher.places(self._windows)
         self.rows, self.ids = self._windows.rows, batcher.scene.ids[self._windows.rows]
-        (self.left, self.top), self.size_px, self.patch_px = (
-            self._windows.corners[0].tolist(),
-            batcher.size_px,
-            batcher.patch_px,
-        )
+        self.left, self.top = self._windows.corners[0].tolist()
+        self.size_px, self.patch_px = batcher.size_px, batcher.patch_px
         self.row_km, self.patch_km = _array(self._places.km), _array(self._images.km[0])
 
     def _in_own_units(self, patches: Tensor) -> Array:
@@ -79,12 +77,12 @@ class WindowView:
         layers = {list(stack.children())[-1]: name for name, stack in stacks.items() if list(stack.children())}
 
         def record(layer: Any, inputs: tuple[Any, ...]) -> None:
-            seen[layers[layer]] = layer, *layer.project(*inputs[:2])
+            seen[layers[layer]] = layer, *layer.project(*inputs)
 
         hooks = [layer.register_forward_pre_hook(record) for layer in layers]
         try:
-            tokens = row_tokens(network, self._ground, self._run.settings, self.rows)
-            network.fuse(tokens, self._places, self._images, None, np.array([True]))
+            tokens = row_tokens(network, self._batcher, self._run.settings, self.rows)
+            network.fuse(tokens, self._places, self._images)
         finally:
             for hook in hooks:
                 hook.remove()
@@ -120,7 +118,7 @@ class WindowView:
                 f"The masks have {by_row.size} and {by_patch.size} flags; "
                 f"the window has {len(self.rows)} rows and {len(self.patch_km)} patches"
             )
-        masks = Masks.given(by_patch[None], by_row, self._ground.cells.shape[1])
-        cells, patches = self._run.joint.reconstruct(self._ground.batch(self._windows, masks))
-        scaled = _array(cells)[:, : len(self._run.about.columns)]
-        return Reconstruction(self._run.column_scaler.inverse(scaled), scaled, self._in_own_units(patches))
+        network, batch = self._run.joint, self._batcher.batch(self._windows, by_patch[None], by_row)
+        cells, patches = network.decode(*network.encode(batch), batch)
+        scaled = _array(cells.values)[:, : len(self._run.about.columns)]
+        return Reconstruction(self._run.column_scaler.inverse(scaled), scaled, self._in_own_units(patches.values[None]))

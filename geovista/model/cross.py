@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = ['DistanceBias', 'CrossBlock', 'CrossAttention']
 
-# %% ../../nbs/model/08_cross.ipynb #8b25e3e0
+# %% ../../nbs/model/08_cross.ipynb #e25ae864
+from itertools import zip_longest
+
 import torch
 from torch import Tensor, nn
 
-from ..arrays import Array
-from ..kernels.packing import Pairs, Tokens
-from .attention import AttentionOutput, NormLinear, attend
+from ..kernels.attention import attend
+from ..kernels.packing import Tokens
+from .attention import AttentionOutput, NormLinear
 from .settings import Settings
 
-# %% ../../nbs/model/08_cross.ipynb #6e8fc66e
+# %% ../../nbs/model/08_cross.ipynb #80693429
 class DistanceBias(nn.Module):
     "Distances `(..., queries, keys)` in km to logits `(..., heads, queries, keys)`."
 
@@ -31,43 +33,40 @@ class CrossBlock(nn.Module):
 
     def __init__(self, s: Settings, width: int, other_width: int, n_heads: int) -> None:
         super().__init__()
-        assert s.bias_zero_km is not None and s.bias_scale_km, "the bias is settled before a model is built"
+        assert s.bias_zero_km is not None and s.bias_scale_km, "the bias is filled in before a model is built"
         self.n_heads, self.merge = n_heads, AttentionOutput(width)
         self.q, self.kv = NormLinear(width, width), NormLinear(other_width, 2 * width)
         self.bias = DistanceBias(n_heads, s.bias_zero_km, s.bias_scale_km) if s.distance_bias else None
 
-    def project(self, other: Tokens, asking: Tokens) -> tuple[Tokens, Tokens]:
-        "The queries of `asking`, and the keys and values of `other`."
-        return asking.holding(self.q(asking.values)), other.holding(self.kv(other.values))
+    def project(self, asking: Tokens, others: Tokens) -> tuple[Tokens, Tokens]:
+        "The queries of `asking`, and the keys and values of `others`."
+        return asking.holding(self.q(asking.values)), others.holding(self.kv(others.values))
 
-    def forward(self, other: Tokens, asking: Tokens) -> Tokens:
-        pairs = Pairs(asking.window, other.window, asking.values.device)
-        found = attend(*self.project(other, asking), self.n_heads, pairs, self.bias)
-        return asking.holding(self.merge(asking.values, found))
+    def forward(self, x: Tokens, others: Tokens) -> Tokens:
+        return x.updated(lambda x: self.merge(x.values, attend(*self.project(x, others), self.n_heads, self.bias)))
 
-# %% ../../nbs/model/08_cross.ipynb #2e0bf3bd
+# %% ../../nbs/model/08_cross.ipynb #e35df6d3
 class CrossAttention(nn.Module):
-    "Update table and image tokens from each other, in parallel."
+    """Update table tokens `(rows, table_width)` and image tokens `(patches, image_width)` from each other.
+
+    Parameters
+    ----------
+    s
+        The settings, with `bias_zero_km` and `bias_scale_km` filled in.
+    """
 
     def __init__(self, s: Settings) -> None:
         super().__init__()
-        widths = s.table_width, s.image_width
-        self.table_from_image, self.image_from_table = (
-            nn.ModuleList(CrossBlock(s, widths[i], widths[1 - i], s.cross_heads[i]) for _ in range(s.cross_depth[i]))
-            for i in range(2)
+        self.table_from_image = nn.ModuleList(
+            CrossBlock(s, s.table_width, s.image_width, s.cross_heads[0]) for _ in range(s.cross_depth[0])
+        )
+        self.image_from_table = nn.ModuleList(
+            CrossBlock(s, s.image_width, s.table_width, s.cross_heads[1]) for _ in range(s.cross_depth[1])
         )
 
-    def forward(
-        self, table: Tokens, image: Tokens, is_row_wanted: Array | None = None, is_patch_wanted: Array | None = None
-    ) -> tuple[Tokens, Tokens]:
-        depth = max(len(self.table_from_image), len(self.image_from_table))
-        for layer in range(depth):
-            rows, patches = table, image
-            if layer == depth - 1:
-                rows, patches = table.select(is_row_wanted), image.select(is_patch_wanted)
-            if layer < len(self.table_from_image):
-                rows = self.table_from_image[layer](image, rows)
-            if layer < len(self.image_from_table) and len(patches.window):
-                patches = self.image_from_table[layer](table, patches)
-            table, image = rows, patches
+    def forward(self, table: Tokens, image: Tokens) -> tuple[Tokens, Tokens]:
+        for table_block, image_block in zip_longest(self.table_from_image, self.image_from_table):
+            new_table = table_block(table, image) if table_block else table
+            new_image = image_block(image, table) if image_block else image
+            table, image = new_table, new_image
         return table, image

@@ -5,40 +5,50 @@
 # %% auto #0
 __all__ = ['TabT']
 
-# %% ../../nbs/model/07_tabt.ipynb #21a50372
+# %% ../../nbs/model/07_tabt.ipynb #73e3bd8c
 import torch
 from torch import Tensor, nn
 
 from ..arrays import Array
 from ..kernels.packing import Tokens, spread
 from .attention import NormLinear, Transformer
-from .columns import ColumnEncoder, MlpEncoder
+from .columns import ColumnEncoder
 from .encodings import GeoEncoding
 from .settings import Settings
 
-# %% ../../nbs/model/07_tabt.ipynb #d51feff9
+# %% ../../nbs/model/07_tabt.ipynb #580cef7a
 class TabT(nn.Module):
-    "The encoder and decoder of rows with `n_columns` cells. `places` holds each row's shape, offset and window."
+    """The encoder and decoder of the table. In its methods, `places` holds each row's shape, offset and window.
 
-    def __init__(self, s: Settings, n_columns: int, window_km: float) -> None:
+    Parameters
+    ----------
+    s
+        The settings.
+    n_columns
+        Cells in a row.
+    window_km
+        Side of a window, which sets the scale of the offsets.
+    row_encoder
+        Turns `(rows, columns)` into `(rows, table_width)`. By default it is column attention.
+    """
+
+    def __init__(self, s: Settings, n_columns: int, window_km: float, row_encoder: nn.Module | None = None) -> None:
         super().__init__()
-        kind = ColumnEncoder if s.column_attention else MlpEncoder
-        self.row_encoder = kind(s, n_columns)
+        self.row_encoder = row_encoder or ColumnEncoder(s, n_columns)
         self.geo = GeoEncoding(s.table_width, window_km, has_shape=True) if s.encodings else None
-        self.encoder = Transformer(s.table_width, s.row_depth * s.row_attention)
+        self.encoder = Transformer(s.table_width, s.row_depth if s.row_attention else 0)
         self.mask_token = nn.Parameter(0.02 * torch.randn(s.table_width))
         self.decoder, self.head = Transformer(s.table_width, 1), NormLinear(s.table_width, n_columns)
 
     def _placed(self, rows: Tensor, places: Tokens) -> Tokens:
         return places.holding(rows if self.geo is None else rows + self.geo(places.km, places.values))
 
-    def mix(self, rows: Tensor, places: Tokens, is_wanted: Array | None = None) -> Tokens:
-        "Row attention over the row encoder's tokens."
-        mixed: Tokens = self.encoder(self._placed(rows, places), is_wanted)
+    def mix(self, rows: Tensor, places: Tokens) -> Tokens:
+        "Row attention over the row encoder's tokens `(rows, table_width)`."
+        mixed: Tokens = self.encoder(self._placed(rows, places))
         return mixed
 
-    def decode(self, encoded: Tensor, is_encoded: Array, places: Tokens, is_wanted: Array | None = None) -> Tensor:
-        "The scaled cells of the rows where `is_wanted`, from the tokens of those where `is_encoded`."
-        tokens = self._placed(spread(encoded, is_encoded, self.mask_token), places)
-        cells: Tensor = self.head(self.decoder(tokens, is_wanted).values)
-        return cells
+    def decode(self, visible: Tokens, is_masked: Array, places: Tokens) -> Tokens:
+        "The scaled cells `(rows, columns)` of every row, from the tokens of the visible rows."
+        tokens: Tokens = self.decoder(self._placed(spread(visible.values, ~is_masked, self.mask_token), places))
+        return tokens.mapped(self.head)

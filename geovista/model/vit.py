@@ -5,66 +5,70 @@
 # %% auto #0
 __all__ = ['ViT']
 
-# %% ../../nbs/model/05_vit.ipynb #56b541f8
+# %% ../../nbs/model/05_vit.ipynb #3de4cd8f
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..arrays import Array
-from ..batches.crops import ImageBatch
 from ..kernels.matmul import Linear
 from ..kernels.packing import Tokens, select, spread, upload
 from .attention import NormLinear, Transformer
 from .encodings import grid_positions
-from .losses import PatchErrors, sum_of_window_means
+from .inputs import ImageBatch
+from .losses import PatchErrors, hidden_patch_error
 from .settings import Settings
 
-# %% ../../nbs/model/05_vit.ipynb #d80ac186
+# %% ../../nbs/model/05_vit.ipynb #d3fd6223
 class ViT(nn.Module):
-    "A masked autoencoder for windows of `n_bands` bands."
+    """A masked autoencoder for imagery alone.
+
+    Parameters
+    ----------
+    s
+        The settings, with `window_px` and `patch_px` filled in.
+    n_bands
+        Bands of the raster.
+    is_unit_vector
+        Whether each pixel is a vector of length 1, as in AlphaEarth. The loss then has a cosine term.
+    """
 
     encoder_positions: Tensor
     decoder_positions: Tensor
 
     def __init__(self, s: Settings, n_bands: int, is_unit_vector: bool = False) -> None:
         super().__init__()
-        assert s.window_px and s.patch_px, "the window's size is settled before a model is built"
+        assert s.window_px and s.patch_px, "the window's size is filled in before a model is built"
         side, n_values = s.window_px // s.patch_px, s.patch_px**2 * n_bands
         self.embed = Linear(n_values, s.image_width)
         self.encoder, self.norm = Transformer(s.image_width, s.image_depth), nn.LayerNorm(s.image_width)
         self.narrow = Linear(s.image_width, s.decoder_width)
         self.mask_token = nn.Parameter(0.02 * torch.randn(s.decoder_width))
         self.decoder, self.head = Transformer(s.decoder_width, s.decoder_depth), NormLinear(s.decoder_width, n_values)
-        self.errors = PatchErrors(n_bands, s.cosine_weight * is_unit_vector)
+        self.errors = PatchErrors(n_bands, s.cosine_weight if is_unit_vector else 0)
         self.input_gain = n_bands**0.5 if is_unit_vector else 1.0  # gives each band a variance near 1
         self.register_buffer("encoder_positions", grid_positions(side, s.image_width), persistent=False)
         self.register_buffer("decoder_positions", grid_positions(side, s.decoder_width), persistent=False)
 
     def encode(self, images: ImageBatch) -> Tokens:
-        "One token for each visible patch."
+        "One token `(visible patches, image_width)` for each visible patch."
         is_visible = ~images.is_masked
         window, place = np.nonzero(is_visible)
         patches, km = (select(part.flatten(0, 1), is_visible.ravel()) for part in (images.patches, images.km))
-        patches = patches.nan_to_num() if self.input_gain == 1 else patches.nan_to_num().mul_(self.input_gain)
-        x = self.embed(patches) + self.encoder_positions[upload(place, km.device)]
+        x = self.embed(patches.nan_to_num().mul_(self.input_gain)) + self.encoder_positions[upload(place, km.device)]
         tokens: Tokens = self.encoder(Tokens(x, km, window))
-        return tokens.holding(self.norm(tokens.values))
+        return tokens.mapped(self.norm)
 
-    def decode(self, visible: Tensor, images: ImageBatch, is_wanted: Array) -> Tensor:
-        "The pixels `(wanted, pixels * bands)` of the patches where `is_wanted` `(windows, patches)`."
-        x = spread(self.narrow(visible), ~images.is_masked.ravel(), self.mask_token)
-        x = (x.unflatten(0, is_wanted.shape) + self.decoder_positions).flatten(0, 1)
-        tokens = Tokens(x, images.km.flatten(0, 1), np.indices(is_wanted.shape)[0].ravel())
-        pixels: Tensor = self.head(self.decoder(tokens, is_wanted.ravel()).values)
-        return pixels
+    def decode(self, visible: Tokens, images: ImageBatch) -> Tokens:
+        "The pixels `(windows * patches, pixels * bands)` of every patch."
+        x = spread(self.narrow(visible.values), ~images.is_masked.ravel(), self.mask_token)
+        x = x.unflatten(0, images.is_masked.shape) + self.decoder_positions
+        window = np.indices(images.is_masked.shape)[0].ravel()
+        tokens: Tokens = self.decoder(Tokens(x.flatten(0, 1), images.km.flatten(0, 1), window))
+        return tokens.mapped(self.head)
 
-    def error(self, visible: Tensor, images: ImageBatch, errors: PatchErrors) -> Tensor:
-        "Each window's mean error on its hidden patches, summed."
-        target = select(images.patches.flatten(0, 1), images.is_masked.ravel())
-        window = upload(np.nonzero(images.is_masked)[0], target.device)
-        return sum_of_window_means(errors(self.decode(visible, images, images.is_masked), target), window, len(images))
+    def loss(self, pixels: Tokens, images: ImageBatch) -> dict[str, Tensor]:
+        "The `image` loss, summed over the windows."
+        return {"image": hidden_patch_error(pixels, images, self.errors)}
 
-    def forward(self, images: ImageBatch) -> Tensor:
-        "The summed image error, and zeros where the joint model has its other two."
-        error = self.error(self.encode(images).values, images, self.errors)
-        return nn.functional.pad(error[None], (0, 2))
+    def forward(self, images: ImageBatch) -> dict[str, Tensor]:
+        return self.loss(self.decode(self.encode(images), images), images)
