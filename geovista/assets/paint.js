@@ -123,7 +123,7 @@ const onCanvas = ([left, top, right, bottom], view) =>
   [left - view.left, top - view.top, right - left, bottom - top].map((length) => length * view.scale);
 
 const PAINTERS = {
-  Grid(context, layer, view) {
+  PixelLayer(context, layer, view) {
     context.imageSmoothingEnabled = false;
     context.drawImage(imageOf(colorsOf(layer), layer.shape[1], layer.shape[0]), ...onCanvas(layer.bounds, view));
   },
@@ -189,7 +189,7 @@ const Picture = L.Layer.extend({
   indexAt(layer, { x, y }) {
     const within = (u, v, width, height) =>
       u >= 0 && u < width && v >= 0 && v < height ? Math.floor(v) * width + Math.floor(u) : -1;
-    if (layer.kind === "Grid") {
+    if (layer.kind === "PixelLayer") {
       const [left, top, right, bottom] = layer.bounds, [height, width] = layer.shape;
       return within(((x - left) / (right - left)) * width, ((y - top) / (bottom - top)) * height, width, height);
     }
