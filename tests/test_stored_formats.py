@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from geovista import GeoViSTA, Scene
 
@@ -23,6 +24,14 @@ def test_an_unfinished_run_resumes(stored, tmp_path):
     model = GeoViSTA(device="cpu").fit(Scene.load(stored / "run/scene"), out=tmp_path / "run", resume=True)
     first_step = GeoViSTA.load(stored / "unfinished", unfinished=True).run.progress["joint"].losses
     assert model.run.progress["joint"].losses[:-1] == first_step
+    assert GeoViSTA.load(tmp_path / "run").history.equals(model.history)
+
+
+def test_the_losses_keep_their_names_and_values(stored):
+    stored_losses = load_file(stored / "run/weights.safetensors")["joint/losses"]
+    history = GeoViSTA.load(stored / "run").history.query("stage == 'joint' and split == 'train'")
+    np.testing.assert_allclose(history[["image_loss", "table_loss", "pair_loss"]], stored_losses[:, :3])
+    np.testing.assert_allclose(history.loss, stored_losses.sum(1))
 
 
 def test_a_vit_is_taken_up(stored):

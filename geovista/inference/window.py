@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['Attention', 'Reconstruction', 'WindowView']
 
-# %% ../../nbs/inference/02_window.ipynb #d79725e1
+# %% ../../nbs/inference/02_window.ipynb #34a52f2d
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..arrays import Array
@@ -19,7 +19,8 @@ from ..batches.batcher import Batcher
 from ..batches.masks import draw_patch_masks, draw_row_masks
 from ..kernels.attention import distances
 from ..kernels.packing import Tokens
-from ..model.attention import attention_weights
+from ..model.attention import Block, attention_weights
+from ..model.cross import CrossBlock
 from ..model.inputs import unpatchify
 from ..recipes.tokens import row_tokens
 from ..training.runs import Run
@@ -47,7 +48,7 @@ class Reconstruction:
 def _array(values: Tensor) -> Array:
     return values.cpu().numpy()
 
-# %% ../../nbs/inference/02_window.ipynb #c8d758e0
+# %% ../../nbs/inference/02_window.ipynb #eae05cc4
 class WindowView:
     "One window of a scene as a fitted model sees it. Rows come nearest first, and patches in reading order."
 
@@ -70,13 +71,17 @@ class WindowView:
         return self._in_own_units(self._images.patches)
 
     @cached_property
-    def _projections(self) -> dict[str, tuple[Any, Tokens, Tokens]]:
+    def _projections(self) -> dict[str, tuple[Block | CrossBlock, Tokens, Tokens]]:
         "For the last layer of each kind: the layer, its queries, and its keys and values."
         network, seen = self._run.joint, {}
-        stacks = {"table_from_table": network.tabt.encoder.blocks, **dict(network.cross.named_children())}
-        layers = {list(stack.children())[-1]: name for name, stack in stacks.items() if list(stack.children())}
+        stacks = {
+            "table_from_table": network.tabt.encoder.blocks,
+            "table_from_image": network.cross.table_from_image,
+            "image_from_table": network.cross.image_from_table,
+        }
+        layers = {stack[-1]: name for name, stack in stacks.items() if len(stack)}
 
-        def record(layer: Any, inputs: tuple[Any, ...]) -> None:
+        def record(layer: Block | CrossBlock, inputs: tuple[Tokens, Tokens]) -> None:
             seen[layers[layer]] = layer, *layer.project(*inputs)
 
         hooks = [layer.register_forward_pre_hook(record) for layer in layers]
@@ -89,29 +94,50 @@ class WindowView:
         return seen
 
     @torch.no_grad()
-    def attention(self, rows: Any = None) -> dict[str, Attention]:
-        "`table_from_image`, `image_from_table` and, with row attention, `table_from_table`; `rows` picks queries."
+    def attention(self, rows: Array | list[int] | slice | None = None) -> dict[str, Attention]:
+        """The last layer's `table_from_image`, `image_from_table` and, with row attention, `table_from_table`.
+
+        Parameters
+        ----------
+        rows
+            Which of the window's rows ask, by their place in `ids`. By default all do.
+        """
         found = {}
         for name, (layer, queries, keys) in self._projections.items():
             if rows is not None and name.startswith("table"):
-                queries = Tokens(queries.values[rows], queries.km[rows], queries.window[rows])
-            km, bias = distances(queries.km, keys.km), getattr(layer, "bias", None)
-            learned = attention_weights(queries, keys, layer.n_heads)
-            weights = attention_weights(queries, keys, layer.n_heads, bias) if bias else learned
-            found[name] = Attention(
-                *map(_array, (weights, learned, bias(km) if bias else torch.zeros_like(learned), km))
-            )
+                asking = np.arange(len(self.rows))[rows]
+                queries = Tokens(queries.values[asking], queries.km[asking], queries.window[asking])
+            km = distances(queries.km, keys.km)
+            weights = learned = attention_weights(queries, keys, layer.n_heads)
+            logits = torch.zeros_like(learned)
+            if isinstance(layer, CrossBlock) and layer.bias:
+                weights, logits = attention_weights(queries, keys, layer.n_heads, layer.bias), layer.bias(km)
+            found[name] = Attention(_array(weights), _array(learned), _array(logits), _array(km))
         return found
 
     def draw_masks(self, row_ratio: float = 0.5, patch_ratio: float = 0.5, seed: int = 0) -> tuple[Array, Array]:
-        "Random masks `(rows,)` and `(patches,)`; True is hidden."
+        """Random masks `(rows,)` and `(patches,)`; True is hidden.
+
+        Parameters
+        ----------
+        row_ratio, patch_ratio
+            The shares of the rows and of the patches to hide.
+        seed
+            The same seed gives the same masks.
+        """
         for_rows, for_patches = np.random.default_rng(seed).spawn(2)
         is_patch_masked = draw_patch_masks(1, len(self.patch_km), patch_ratio, for_patches)[0]
         return draw_row_masks(self._windows.window, row_ratio, for_rows), is_patch_masked
 
     @torch.no_grad()
-    def reconstruct(self, is_row_masked: Any, is_patch_masked: Any) -> Reconstruction:
-        "What the model makes of the window with those rows and patches hidden."
+    def reconstruct(self, is_row_masked: ArrayLike, is_patch_masked: ArrayLike) -> Reconstruction:
+        """What the model makes of the window with some of it hidden.
+
+        Parameters
+        ----------
+        is_row_masked, is_patch_masked
+            A flag for each row and for each patch, as from `draw_masks`; True is hidden.
+        """
         by_row, by_patch = np.asarray(is_row_masked, bool), np.asarray(is_patch_masked, bool).ravel()
         if (by_row.shape, len(by_patch)) != (self.rows.shape, len(self.patch_km)):
             raise ValueError(

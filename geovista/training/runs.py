@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['RUN_FORMAT', 'CHECKPOINT', 'WEIGHTS', 'Description', 'recipe_for', 'Run', 'write_state', 'write_run', 'files_to_keep',
-           'read_run']
+           'stored_settings', 'read_run']
 
 # %% ../../nbs/training/04_runs.ipynb #735bd423
 import json
@@ -155,22 +155,28 @@ def files_to_keep(run: Run, folder: Path) -> list[str]:
     except (FileNotFoundError, ValueError):
         return []
 
-# %% ../../nbs/training/04_runs.ipynb #1b1b2ff0
+# %% ../../nbs/training/04_runs.ipynb #302bcc00
+def stored_settings(values: dict[str, Any]) -> Settings:
+    "The settings that a manifest of any format means."
+    if "own_rows" not in values:  # format 1
+        has_own_loss = bool(values["cell_mask_ratio"] and values["region_pairs"])
+        values = values | {"own_rows": 2 * values["region_pairs"] if has_own_loss else 0, "detach_rows": has_own_loss}
+    return Settings(**values)
+
+
 def _upgrade_format_1(contents: dict[str, Any], tensors: dict[str, Tensor]) -> None:
-    s, about = contents["settings"], contents["about"]
-    has_own_loss = bool(s["cell_mask_ratio"] and s["region_pairs"])
-    s |= {"own_rows": 2 * s["region_pairs"] if has_own_loss else 0, "detach_rows": has_own_loss}
+    s, about = stored_settings(contents["settings"]), contents["about"]
     if about["preset"] == "default":
         about["preset"] = "blend"
-    extra = {"pair": 1, "own_row": 1} if has_additions(Settings(**s)) else {}
-    contents["losses"] = {"pretrain": {"image": 1}, "joint": {"image": 1, "table": s["table_weight"]} | extra}
+    extra = {"pair": 1, "own_row": 1} if has_additions(s) else {}
+    contents["losses"] = {"pretrain": {"image": 1}, "joint": {"image": 1, "table": s.table_weight} | extra}
     for stage in contents["steps"]:
         n_losses = len(contents["losses"][stage])
         for name, width in (f"{stage}/losses", n_losses), (f"{stage}/validation", 1 + n_losses):
             if len(tensors[name]):
                 tensors[name] = nn.functional.pad(tensors[name], (0, 1))[:, :width]
 
-# %% ../../nbs/training/04_runs.ipynb #809ea43f
+# %% ../../nbs/training/04_runs.ipynb #75e50bb0
 def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 
@@ -185,7 +191,8 @@ def read_run(folder: Path, kind: str = "run", unfinished: bool = False, **machin
         if "losses" not in contents:
             _upgrade_format_1(contents, tensors)
         scalers = BandScaler(*tensors["scaler/bands"].numpy()), ColumnScaler(tensors["scaler/quantiles"].numpy())
-        run = Run(kind, Description(**contents["about"]), Settings(**contents["settings"]), *scalers, {}, is_finished)
+        about, settings = Description(**contents["about"]), stored_settings(contents["settings"])
+        run = Run(kind, about, settings, *scalers, {}, is_finished)
         run.network.load_state_dict(_under("network/", tensors))
         for stage, n_steps in contents["steps"].items():
             losses, validation = (tensors[f"{stage}/{name}"].tolist() for name in ("losses", "validation"))
