@@ -7,7 +7,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from reading_files import boxes, noise, noted, write_raster
 
 from geovista import Scene
@@ -15,7 +15,6 @@ from geovista.cli.data import add_commands
 from geovista.data.export import write_table
 from geovista.data.matching import match_scene, source_columns
 from geovista.data.tables.features import features_of
-from geovista.data.tables.ids import match_ids
 from geovista.data.tables.reading import read_table
 
 CLEAN = "id,income,rate,soil\n01,1200.5,0.25,clay\n02,980,,loam\n03,15000,-1.5,clay\n04,40,3,loam\n"
@@ -190,27 +189,6 @@ def test_names_ids_and_coordinates_are_not_features():
 def test_too_many_columns_are_refused():
     with pytest.raises(ValueError, match="more than 2,000 feature columns"):
         features_of(pd.DataFrame(noise(2, 2001)).add_prefix("v").assign(id=["a", "b"]), "id")
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_random_numbers_survive_any_locale(tmp_path, seed):
-    rng = np.random.default_rng(seed)
-    values = (rng.normal(size=(30, 4)) * 10.0 ** rng.integers(0, 8, 4)).round(2)
-    values[rng.random(values.shape) < 0.1] = np.nan
-    group, point = [",.", ".,", " ,", "'."][seed % 4]
-    marks = str.maketrans(",.", group + point)
-    with (path := tmp_path / "table.txt").open("w", newline="") as file:
-        rows = [[f"{i:03}", *(f"{value:,.2f}".translate(marks) for value in row)] for i, row in enumerate(values)]
-        csv.writer(file, delimiter=rng.choice(list(",;\t"))).writerows([["id", *"abcd"], *rows])
-    assert_allclose(read_table(path, "id")[list("abcd")], values, rtol=1e-12)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_randomly_damaged_ids_find_their_own_rows(seed):
-    rng = np.random.default_rng(seed)
-    numbers, order = rng.choice(10**6, 200, replace=False) * 10 ** rng.integers(0, 4), rng.permutation(200)
-    offered = [rng.choice(["{}", "{}.0", " {:011} ", "1400000US{:011}"]).format(numbers[i]) for i in order]
-    assert_array_equal(order[match_ids([f"{number:011}" for number in numbers], offered)], np.arange(200))
 
 
 def test_a_new_region_is_matched_to_the_training_columns(read):

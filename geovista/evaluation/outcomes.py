@@ -6,25 +6,40 @@
 __all__ = ['MIN_UNITS', 'COPY_CORRELATION', 'LeftOutWarning', 'leave_out', 'copied_input', 'inputs_of', 'scorable',
            'join_outcomes']
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #9aa97d0c
+# %% ../../nbs/evaluation/02_outcomes.ipynb #2a2d7083
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..arrays import Array
 from ..data.scene import Scene
-from ..data.tables.features import is_row_name, non_measurements
-from ..data.tables.ids import TEXT, clean_ids, counted, examples, find_column, fold, loose_keys, match_ids
-from ..data.tables.numbers import is_number
+from ..data.tables.features import coordinates_in, is_row_name, non_measurements
+from geovista.data.tables.ids import (
+    TEXT,
+    clean_ids,
+    counted,
+    examples,
+    find_column,
+    fold,
+    loose_keys,
+    match_ids,
+    squeeze,
+)
+from ..data.tables.numbers import TRUTH_WORDS, is_number
+from ..data.tables.points import coordinate_columns, locate, points_of, read_point_file
 from ..data.tables.reading import parse_cells, read_cells
-from .units import Units, id_texts, make_units
+from .classes import typed
+from .units import Units, find_ids, id_texts, make_units
 from ..sources.census import respell
 from ..sources.wonder import is_wonder, read_wonder
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #f41e3cb1
+# %% ../../nbs/evaluation/02_outcomes.ipynb #92b32bc5
 class LeftOutWarning(UserWarning):
     "Some of the outcomes that were given are not scored."
 
@@ -48,6 +63,8 @@ def _read(
         raise ValueError(
             f"Give the outcomes as a file, or a DataFrame or Series with ids, not a {type(source).__name__}"
         )
+    if (points := read_point_file(Path(source), sheet)) is not None:
+        return points, None
     if not is_wonder(source):
         return read_cells(source, id, sheet, encoding, notes)
     notes += (table := read_wonder(source)).attrs["notes"]
@@ -118,6 +135,71 @@ def _indexed(table: pd.DataFrame, id: str | None, known: pd.Index) -> pd.DataFra
         )
     return table
 
+# %% ../../nbs/evaluation/02_outcomes.ipynb #fb49bad1
+def _agree(ids: pd.Index, places: Array, units: Units, scene: Scene) -> bool:
+    "Whether most rows that lie in a polygon carry its id, or that of its unit."
+    is_placed = places >= 0
+    own = loose_keys(pd.Series(ids[is_placed])).reset_index(drop=True)
+    holders, length = id_texts(scene.index)[places[is_placed]], _prefix_length(ids, units.polygons)[1]
+    unit_ids = pd.Series(units.ids[units.of_polygon]).reindex(find_ids(scene.index, units.polygons)[places[is_placed]])
+    named = [pd.Series(holders.str[:length]), unit_ids.reset_index(drop=True).convert_dtypes()]
+    return any(2 * (own == loose_keys(some)).sum() >= len(own) for some in named)
+
+
+def _by_id_or_place(
+    cells: pd.DataFrame, units: Units, scene: Scene | None, id: str | None, coordinates: Sequence[str] | None, crs: Any
+) -> tuple[pd.DataFrame, Array | None]:
+    "The cells indexed by id; or the cells as they are, and the place in `units.polygons` of each row, or -1."
+    known = units.ids.rename(units.polygons.name)
+    points = None if id is not None and coordinates is None else points_of(cells, coordinates, crs)
+    if points is None:
+        return _indexed(cells, id, known), None
+    try:
+        by_id = None if coordinates is not None else _indexed(cells, None, known)
+    except ValueError:  # no column holds the ids
+        by_id = None
+    if by_id is not None and not _prefix_length(by_id.index, known)[0]:
+        by_id = None
+    if scene is None:
+        if by_id is None:
+            raise ValueError("The outcomes are points; give the scene too, whose polygons they are matched to")
+        return by_id, None
+    places = locate(points, scene)
+    if by_id is not None and by_id.index.dropna().is_unique:
+        if _agree(by_id.index, places, units, scene):
+            return by_id, None
+        if fold(by_id.index.name) == fold(known.name):
+            raise ValueError(
+                f"The outcomes' {known.name!r} and their coordinates point to different polygons; name the id "
+                "column to go by it, or rename that column to go by the points"
+            )
+    if (places < 0).all():
+        raise ValueError(
+            "No point of the outcomes lies in a polygon; check the order of their coordinates, and their crs"
+        )
+    geometry = [name for name, kind in cells.dtypes.items() if kind.name == "geometry"]
+    used = [*coordinate_columns(cells, coordinates), *geometry, *([] if by_id is None else [by_id.index.name])]
+    rows: Array = np.append(find_ids(scene.index, units.polygons), -1)[places]
+    return pd.DataFrame(cells.drop(columns=used, errors="ignore")).reset_index(drop=True), rows
+
+
+def _gathered(table: pd.DataFrame, rows: Array, units: Units, notes: list[str]) -> pd.DataFrame:
+    "A row for each unit, from points that lie in the polygons `rows`."
+    if len(outside := np.flatnonzero(rows < 0)):
+        leave_out(f"Left out {counted(len(outside), 'point')} in no polygon: rows {examples(outside + 1)}.", notes)
+    unit, columns = units.of_polygon[rows[rows >= 0]], {}
+    for name, column in table[rows >= 0].items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            counts = column.groupby(unit).value_counts(sort=False).unstack()
+            columns[name] = counts[counts.sum(axis=1) > 0].idxmax(axis=1).astype(column.dtype)
+        else:
+            columns[name] = column.groupby(unit).mean()
+    notes.append(
+        f"Placed {counted(len(unit), 'point')} in {len(np.unique(unit)):,} of the {len(units.ids):,} units; "
+        "those in one unit gave their mean, or their commonest class."
+    )
+    return pd.DataFrame(columns).reindex(range(len(units.ids))).set_axis(units.ids)
+
 # %% ../../nbs/evaluation/02_outcomes.ipynb #3202d209
 def _joined(table: pd.DataFrame, units: pd.Index, notes: list[str]) -> pd.DataFrame:
     "`table` with exactly one row for each unit."
@@ -140,7 +222,7 @@ def _joined(table: pd.DataFrame, units: pd.Index, notes: list[str]) -> pd.DataFr
         notes.append(f"No outcome row for {counted(len(lacking), 'unit')}: {examples(lacking)}.")
     return table.reset_index(drop=True).reindex(rows).set_axis(units)
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #2754296a
+# %% ../../nbs/evaluation/02_outcomes.ipynb #7d9ec7b4
 MIN_UNITS, COPY_CORRELATION = 10, 0.995
 
 
@@ -178,8 +260,7 @@ def scorable(outcomes: pd.DataFrame, inputs: pd.DataFrame, notes: list[str]) -> 
     kept, reasons = {}, []
     for name, column in outcomes.items():
         if column.dtype.kind not in "biuf":
-            detail = " with one decimal mark and no leading zeros" * bool(is_number(column.dropna()).mean() >= 0.5)
-            reasons.append(f"Left out {name!r}: it does not hold numbers{detail}.")
+            reasons.append(f"Left out {name!r}: it does not hold numbers.")
             continue
         numbers = column.astype(np.float64).where(np.isfinite)
         if numbers.count() < MIN_UNITS or numbers.nunique() < 2:
@@ -194,53 +275,146 @@ def scorable(outcomes: pd.DataFrame, inputs: pd.DataFrame, notes: list[str]) -> 
         leave_out(reason, notes)
     return pd.DataFrame(kept)
 
-# %% ../../nbs/evaluation/02_outcomes.ipynb #495a46b2
-def _without_labels(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    reasons = {
-        name: f"Left out the column {name!r}, {why}. To score it, ask for it by name."
-        for name, why in non_measurements(table, table.index).items()
+# %% ../../nbs/evaluation/02_outcomes.ipynb #56cc06b5
+def _unwanted(table: pd.DataFrame, ids: pd.Index | pd.Series, scene: Scene | None) -> dict[str, str]:
+    "Why each column that measures nothing is left out, in a table whose rows belong to `ids`."
+    reasons = non_measurements(table, ids)
+    if scene is not None and ((rows := match_ids(ids, scene.ids)) >= 0).mean() > 0.5:
+        reasons |= dict.fromkeys(
+            coordinates_in(table[rows >= 0], scene.geometry.iloc[rows[rows >= 0]]), "of coordinates"
+        )
+    return {
+        name: f"Left out the column {name!r}, {why}. To score it, ask for it by name." for name, why in reasons.items()
     }
-    if reasons and len(reasons) == table.shape[1]:
-        raise ValueError(f"No outcome can be scored. {' '.join([*reasons.values()][:3])}")
-    for reason in reasons.values():
+
+
+def _outcomes_in(
+    table: pd.DataFrame, cells: pd.DataFrame, unwanted: dict[str, str], classes: Sequence[str] | None, notes: list[str]
+) -> pd.DataFrame:
+    "The columns of `table` that are amounts or classes."
+    kept, reasons = {}, []
+    for name, column in table.items():
+        if name in unwanted and not _is_among(name, classes):
+            reasons.append(unwanted[name])
+        elif (outcome := typed(column, cells[name], classes)) is not None:
+            kept[name] = outcome.array
+        elif is_number(column.dropna()).mean() >= 0.5:
+            reasons.append(f"Left out {name!r}: it does not hold numbers with one decimal mark and no leading zeros.")
+        else:
+            reasons.append(f"Left out {name!r}: it holds neither numbers nor a few classes.")
+    if reasons and not kept:
+        raise ValueError(f"No outcome can be scored. {' '.join(reasons[:3])}")
+    for reason in reasons:
         leave_out(reason, notes)
-    return table.drop(columns=list(reasons))
+    return pd.DataFrame(kept, table.index)
 
 
+def _is_among(name: Any, names: Sequence[str] | None) -> bool:
+    return squeeze(name) in map(squeeze, names or ())
+
+
+def _is_worded(cells: pd.Series) -> bool:
+    "Whether the cells are a categorical, or answers such as yes, no and maybe."
+    return cells.dtype.name == "category" or any(fold(cell) in TRUTH_WORDS for cell in cells.head(200))
+
+
+def _as_list(names: Sequence[str] | None) -> list[str] | None:
+    if names is None:
+        return None
+    return [names] if isinstance(names, str) else list(names)
+
+# %% ../../nbs/evaluation/02_outcomes.ipynb #6f61bb6b
 def join_outcomes(
     polygons: pd.Index,
-    outcomes: Any,  # a frame, a Series or a file, or a list of them
-    notes: list[str],  # what was joined and left out is appended here
+    outcomes: Any,
+    notes: list[str],
     *,
-    id: str | None = None,  # the outcomes' id column
-    columns: Sequence[str] | None = None,  # which outcomes to keep
-    group: Any = None,  # as in `make_units`; by default, whatever fits the outcomes' ids
+    scene: Scene | None = None,
+    id: str | None = None,
+    columns: Sequence[str] | None = None,
+    classes: Sequence[str] | None = None,
+    coordinates: Sequence[str] | None = None,
+    crs: Any = None,
+    group: Any = None,
     weights: Any = None,
-    sheet: str | None = None,  # this and the rest are as in `read_table`
+    sheet: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     missing: Iterable[Any] = (),
     keep_codes: bool = False,
 ) -> tuple[Units, pd.DataFrame]:
-    "The units, and a row of outcomes for each."
-    units, tables = make_units(polygons, group, weights), []
+    """The units, and a row of outcomes for each: floats for amounts, and categoricals for classes.
+
+    Parameters
+    ----------
+    polygons
+        The polygons' ids.
+    outcomes
+        A frame, a Series or a file, or a list of them. Rows have ids, or are points.
+    notes
+        Receives what was joined and what was left out.
+    scene
+        Where the polygons lie, which points need.
+    id
+        The outcomes' id column; by default, the one that names the units.
+    columns
+        The outcomes to keep; by default, all but ids, coordinates and margins of error.
+    classes
+        The outcomes whose numbers are codes for classes. An empty list says that all numbers are amounts.
+    coordinates
+        The columns of x and y, if the outcomes are points and these are not named as longitude and latitude.
+    crs
+        The coordinate system of the points, if it is not degrees or the file's own.
+    group
+        Average the polygons by this many first characters of their ids, or by a Series of labels. By default,
+        whatever fits the outcomes' ids.
+    weights
+        A Series of weights for that average, such as populations.
+    sheet
+        The sheet or layer of a file that has several.
+    encoding
+        That of a text file; UTF-8 by default.
+    decimal
+        "." or ","; needed only if the file does not show which.
+    missing
+        More words or numbers that mean "no value".
+    keep_codes
+        Take -999 and its like for true values.
+    """
+    columns, classes = _as_list(columns), _as_list(classes)
+    units, tables, offered = make_units(polygons, group, weights), [], []
+    parse = partial(parse_cells, decimal=decimal, missing=missing, keep_codes=keep_codes)
     for source in outcomes if isinstance(outcomes, list | tuple) else [outcomes]:
         cells, separator = _read(source, id, sheet, encoding, notes)
-        cells = _indexed(cells, id, units.ids.rename(polygons.name))
-        table = parse_cells(
-            cells, None, separator, notes, True, decimal=decimal, missing=missing, keep_codes=keep_codes
-        )
+        cells, rows = _by_id_or_place(cells, units, scene, id, coordinates, crs)
+        offered += list(cells.columns)
+        is_coded = [_is_among(name, classes) or _is_worded(column) for name, column in cells.items()]
+        table = parse(cells.loc[:, ~np.array(is_coded, bool)], None, separator, notes, True)
+        for name in cells.columns[is_coded]:  # a word among codes is one more class
+            table[name] = parse(cells[[name]], None, separator, notes)[name].array
+        table = table[[name for name in cells if columns is None or _is_among(name, columns)]]
         is_one = isinstance(source, pd.Series) or (not isinstance(source, pd.DataFrame) and is_wonder(source))
-        tables.append(table if is_one or columns is not None else _without_labels(table, notes))
-    if group is None and (group := _prefix_length(tables[0].index, polygons)[1]):
+        ids = table.index if rows is None else pd.Series(polygons).reindex(rows).convert_dtypes()
+        unwanted = {} if is_one or columns is not None else _unwanted(table, ids, scene)
+        tables.append((_outcomes_in(table, cells, unwanted, classes, notes), rows))
+    for name in [*(columns or ()), *(classes or ())]:
+        find_column(dict.fromkeys(offered), name, "the outcomes")
+    by_id = [table for table, rows in tables if rows is None]
+    if group is None and by_id and (group := _prefix_length(by_id[0].index, polygons)[1]):
         units = make_units(polygons, group, weights)
     if group is not None:
         by = f" by the first {group} characters of their ids" if isinstance(group, int) else ""
         how = "each counting the same" if weights is None else "with weights"
         notes.append(f"Averaged {len(polygons):,} polygons to {len(units.ids):,} units{by}, {how}.")
-    joined = pd.concat([_joined(table, units.ids, notes) for table in tables], axis=1)
-    if columns is not None:
-        names = [columns] if isinstance(columns, str) else columns
-        joined = joined[[find_column(joined.columns, name, "the outcomes") for name in names]]
+    parts = [
+        _joined(table, units.ids, notes) if rows is None else _gathered(table, rows, units, notes)
+        for table, rows in tables
+    ]
+    joined = pd.concat(parts, axis=1)
     _require_distinct(joined.columns)
+    if columns is not None:
+        joined = joined[[find_column(joined.columns, name, "the outcomes that can be scored") for name in columns]]
+    for name in joined.select_dtypes("category"):
+        joined[name] = joined[name].cat.remove_unused_categories()
+        notes.append(f"Read {name!r} as classes: {examples(joined[name].cat.categories, 6)}.")
     return units, joined

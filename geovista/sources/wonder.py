@@ -73,7 +73,7 @@ def _by_county(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
         )
     return cells.set_axis(pd.Index(codes.tolist(), name="FIPS"))
 
-# %% ../../nbs/sources/06_wonder.ipynb #cbd7c95b
+# %% ../../nbs/sources/06_wonder.ipynb #45f7344b
 _REASONS = "suppressed|unreliable|missing|not applicable|not available|^$"
 
 
@@ -81,6 +81,11 @@ def read_wonder(path: StrPath) -> pd.DataFrame:
     """The death rate of each county, in one column named after the file.
 
     A rate that is not shown is NaN. `attrs["reasons"]` gives the reason by county, and `attrs["notes"]` sums it up.
+
+    Parameters
+    ----------
+    path
+        An export from CDC WONDER, grouped by county.
     """
     cells, separator = _cells(path := Path(path))
     cells = _by_county(cells, path)
