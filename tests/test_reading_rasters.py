@@ -196,8 +196,8 @@ def test_a_map_of_classes_becomes_shares(tif):
     ) as file:
         file.write_colormap(1, {0: (0, 0, 0), 11: (0, 0, 255), 41: (0, 128, 0), 82: (200, 150, 0)})
     raster = read_raster(path, pixel_km=1.28)
-    assert raster.bands == ["class=11", "class=41", "class=82"]
-    assert_allclose(raster.values().ravel(), [0, 2 / 3, 1 / 3])
+    assert raster.bands == ["class=41", "class=82"]
+    assert_allclose(raster.values().ravel(), [2 / 3, 1 / 3])
 
 
 def write_vrt(path, source, size):
@@ -243,11 +243,9 @@ def test_years_are_never_blended(tif, tmp_path):
         for column in (0, 4):
             tif(np.full((4, 4), year, np.int16), albers(column), name=f"apart/{year}/{column}.tif", names=["ndvi"])
             tif(np.full((4, 4), year, np.int16), albers(column), name=f"mixed/{year}_{column}.tif", names=["ndvi"])
-    raster = read_raster(tmp_path / "apart")
-    assert raster.bands == ["2018_ndvi", "2019_ndvi"]
-    assert_array_equal(raster.values(), np.full((4, 8, 2), [2018, 2019]))
-    with pytest.raises(ValueError, match="cover the same ground"):
-        read_raster(tmp_path / "mixed")
+    for raster in read_raster(tmp_path / "apart"), read_raster(tmp_path / "mixed"):
+        assert raster.bands == ["2018_ndvi", "2019_ndvi"]
+        assert_array_equal(raster.values(), np.full((4, 8, 2), [2018, 2019]))
 
 
 def to_lonlat(crs, x, y):

@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = ['add_data', 'table_options', 'read_data', 'summary', 'add_commands']
 
-# %% ../../nbs/cli/02_data.ipynb #c907e747
+# %% ../../nbs/cli/02_data.ipynb #12c13f44
 import argparse
+import os
+import re
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from geovista.data.scene import Scene
 
-# %% ../../nbs/cli/02_data.ipynb #d58ba643
+# %% ../../nbs/cli/02_data.ipynb #0758d628
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 _FILES: dict[str, dict[str, Any]] = {
-    "raster": {"metavar": "FILE", "help": "a raster, a folder of tiles, or several layers", **_MANY},
+    "raster": {"metavar": "FILE", "help": "files or folders of tiles and layers; NAME=FILES names a layer", **_MANY},
     "polygons": {"metavar": "FILE", "help": "GeoPackage, GeoParquet, GeoJSON or shapefile, zipped or not"},
     "table": {"metavar": "FILE", "help": "CSV, TSV, Excel or Parquet (default: the polygons' own columns)"},
     "id": {"metavar": "COLUMN", "help": "the column that names each polygon"},
@@ -26,14 +28,16 @@ _READING: dict[str, dict[str, Any]] = {
     "exclude": {"metavar": "NAME", "help": "leave these columns out, outcomes above all", **_MANY},
     "pixel_km": {"metavar": "KM", "type": float, "help": "pixel size (default: suited to the raster and polygons)"},
     "bands": {"metavar": "NAME", "help": "names to give the bands", **_MANY},
-    "nodata": {"metavar": "VALUE", "type": float, "help": "marks gaps in the raster, besides what it declares"},
+    "classes": {"metavar": "NAME", "help": "layers or bands that hold codes of classes", **_MANY},
+    "amounts": {"metavar": "NAME", "help": "layers or bands whose whole numbers are amounts", **_MANY},
+    "nodata": {"metavar": "VALUE", "help": "more gaps: 0 255 in every layer, or NAME=0,255 in one", **_MANY},
     "raster_crs": {"metavar": "CRS", "help": "if the raster's is missing or wrong, such as EPSG:4326"},
     "polygon_crs": {"metavar": "CRS", "help": "if the polygons' is missing or wrong"},
     "layer": {"metavar": "NAME", "help": "of a polygon file that has several"},
 }
 _TABLES: dict[str, dict[str, Any]] = {
     "sheet": {"metavar": "NAME", "help": "of a workbook that has several"},
-    "encoding": {"metavar": "NAME", "help": "of a text table, such as cp1252 (default: UTF-8)"},
+    "encoding": {"metavar": "NAME", "help": "of a text table or shapefile, such as cp1252 (default: UTF-8)"},
     "decimal": {"metavar": "MARK", "help": ". or , if a table does not show which"},
     "missing": {"metavar": "VALUE", "help": "more words or numbers that mean no value in a table", **_MANY},
     "keep_codes": {"action": "store_const", "const": True, "help": "take -999 and its like for true values"},
@@ -50,10 +54,28 @@ def add_data(parser: argparse.ArgumentParser, required: bool = True) -> None:
     files.add_argument("--scene", metavar="FOLDER", help="a scene from `geovista prepare`, in place of the files")
     parser.set_defaults(needs_data=required)
 
-# %% ../../nbs/cli/02_data.ipynb #2a400c9b
+# %% ../../nbs/cli/02_data.ipynb #0d09f014
 def table_options(args: argparse.Namespace) -> dict[str, Any]:
     "The options of `read_table` that were given."
     return {name: value for name in _TABLES if (value := getattr(args, name)) is not None}
+
+
+def _layers(words: list[str]) -> list[str | dict[str, str]]:
+    "`--raster`, with each `NAME=FILES` as a named layer."
+    found = [None if os.path.exists(word) else re.fullmatch(r"([\w-]+)=(.+)", word) for word in words]
+    return [{named[1]: named[2]} if named else word for word, named in zip(words, found, strict=True)]
+
+
+def _gaps(words: list[str]) -> dict[str, list[float]]:
+    "`--nodata`, by the name of the layer."
+    gaps: dict[str, list[float]] = {}
+    for word in words:
+        name, _, values = word.rpartition("=")
+        try:
+            gaps.setdefault(name or "*", []).extend(float(value) for value in values.split(",") if value)
+        except ValueError:
+            raise ValueError(f"--nodata takes numbers, such as 0 255 or cover=0,255, and not {word!r}") from None
+    return gaps
 
 
 def read_data(args: argparse.Namespace, **defaults: Any) -> "Scene | None":
@@ -72,18 +94,26 @@ def read_data(args: argparse.Namespace, **defaults: Any) -> "Scene | None":
         return Scene.load(args.scene)
     if not given and not args.needs_data:
         return None
-    if lacking := [f"--{name}" for name in ("raster", "polygons", "id") if name not in given]:
-        raise ValueError(f"The data lacks {' and '.join(lacking)}; give --raster, --polygons and --id, or --scene")
+    if lacking := [f"--{name}" for name in ("polygons", "id") if name not in given]:
+        raise ValueError(
+            f"The data lacks {' and '.join(lacking)}; give --polygons and --id with --raster, --table or both, "
+            "or give --scene"
+        )
+    given["raster"] = _layers(given["raster"]) if "raster" in given else None
+    if "nodata" in given:
+        given["nodata"] = _gaps(given["nodata"])
     from geovista.data.read import read_scene
 
     return read_scene(**defaults | given)
 
-# %% ../../nbs/cli/02_data.ipynb #dac83a97
+# %% ../../nbs/cli/02_data.ipynb #955fe689
 def summary(scene: "Scene") -> str:
     "What was read, joined, repaired and left out, and the range of each column and band."
     lines = [repr(scene), *(f"- {note}" for note in scene.notes)]
     parts = {"column": scene.frame(), "band (polygon means)": scene.frame(scene.raster_means, scene.raster.bands)}
     for title, frame in parts.items():
+        if frame.columns.empty:
+            continue
         width = max(map(len, [title, *frame.columns]))
         lines += ["", f"{title:<{width}}  missing" + "".join(f"{word:>12}" for word in ("least", "median", "greatest"))]
         for name, column in frame.items():
@@ -106,7 +136,7 @@ def _prepare(args: argparse.Namespace) -> None:
     print(scene, *(f"- {note}" for note in scene.notes), f"Use it with --scene {args.out}", sep="\n")
 
 
-def add_commands(subparsers: Any) -> None:
+def add_commands(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     "Add `inspect` and `prepare`."
     inspect = subparsers.add_parser("inspect", help="show what is read, joined, repaired and left out, and why")
     prepare = subparsers.add_parser("prepare", help="read the files once, and store a scene that opens at once")

@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['SAMPLE', 'load_sample']
 
-# %% ../../nbs/sources/00_sample.ipynb #74b0618a
+# %% ../../nbs/sources/00_sample.ipynb #77017457
+from importlib.resources import files
 from pathlib import Path
 
 import pandas as pd
 
-import geovista
 from ..data.scene import Scene
 
-# %% ../../nbs/sources/00_sample.ipynb #d6033bae
-SAMPLE = Path(geovista.__file__).with_name("sample")
+# %% ../../nbs/sources/00_sample.ipynb #24267a02
+SAMPLE = Path(str(files("geovista") / "sample"))
 
 
 def load_sample() -> tuple[Scene, pd.DataFrame]:

@@ -5,26 +5,31 @@
 # %% auto #0
 __all__ = ['TILE_FORMAT', 'RasterFiles']
 
-# %% ../../../nbs/data/rasters/05_streaming.ipynb #112af63b
+# %% ../../../nbs/data/rasters/05_streaming.ipynb #7f8c7db6
 import hashlib
 import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, overload
 
+from .classes import Names, Nodata, classes_present, declare, open_layers
+from .inputs import raster_paths, tiles_of
+
+from .grids import CrsLike
 from .reading import read_raster
-from .tiles import open_dataset, raster_paths
+from .tiles import open_dataset
 from ..scene import Raster, map_arrays, save_arrays
 from ...storage import StrPath, read_manifest, write_manifest
 
-# %% ../../../nbs/data/rasters/05_streaming.ipynb #51049ffd
+# %% ../../../nbs/data/rasters/05_streaming.ipynb #644b831f
 TILE_FORMAT = 1
 
 
-def _digest(value: Any) -> str:
+def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:24]
 
 
@@ -64,21 +69,52 @@ def _remove_if_owner(folder: str, process: int) -> None:
     if os.getpid() == process:  # a forked worker shares the folder, and must leave it
         shutil.rmtree(folder, ignore_errors=True)
 
-# %% ../../../nbs/data/rasters/05_streaming.ipynb #fc084207
+# %% ../../../nbs/data/rasters/05_streaming.ipynb #ece15ba5
 class RasterFiles(Sequence[Raster]):
-    "Raster files as a list of Rasters that are read on demand. It holds no open file, so workers can share it."
+    """Raster files as a list of Rasters that are read on demand. It holds no open file, so workers can share it.
+
+    Parameters
+    ----------
+    source
+        Files with the same bands, or folders that stand for every raster below them.
+    cache
+        A folder that keeps prepared tiles between runs. By default they go with this object.
+    pixel_km
+        The side of a pixel. By default each file keeps its own.
+    nodata, classes, amounts, raster_crs
+        As for `read_scene`. Name bands rather than files, since each file is read alone.
+    """
 
     def __init__(
         self,
-        source: Any,  # files, or folders that stand for every raster below them
-        cache: StrPath | None = None,  # keeps prepared tiles between runs; by default they go with this object
-        **options: Any,  # for `read_raster`, such as `pixel_km`
+        source: StrPath | Iterable[StrPath],
+        cache: StrPath | None = None,
+        *,
+        pixel_km: float | None = None,
+        nodata: Nodata | None = None,
+        classes: Names = (),
+        amounts: Names = (),
+        raster_crs: CrsLike | None = None,
     ) -> None:
-        self.paths, self.options = raster_paths(source), options
+        self.paths, self.pixel_km, self.nodata, self.raster_crs = raster_paths(source), pixel_km, nodata, raster_crs
+        self.classes, self.amounts = classes, amounts
         self._scratch = tempfile.mkdtemp(prefix="geovista-tiles-")
         self.cache = Path(cache or self._scratch)
         self._files = dict[str, list[str]]()
         weakref.finalize(self, _remove_if_owner, self._scratch, os.getpid())
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        "For `read_raster`. The first file shows which bands hold classes, and every file gets the classes of them all."
+        layers, codes = open_layers(self.paths[0], self.nodata, self.classes, self.amounts, self.raster_crs), {}
+        for layer in layers:
+            for place, band in enumerate(layer[0].bands):
+                if band.kind == "classes":
+                    tiles = declare(tiles_of(self.paths, self.raster_crs), self.nodata, (), ())
+                    alike = [tile for tile in tiles if tile.names == layer[0].names]
+                    codes[band.name or f"band_{place + 1}"] = band.classes or classes_present(alike, place)
+        same = {"pixel_km": self.pixel_km, "nodata": self.nodata, "raster_crs": self.raster_crs}
+        return same | {"classes": codes, "amounts": "*"}
 
     def __len__(self) -> int:
         return len(self.paths)
