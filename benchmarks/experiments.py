@@ -29,7 +29,7 @@ from geovista.evaluation.baselines import scaled_inputs
 from geovista.evaluation.compare import BASELINES, baseline_features, model_task, predict_splits, score_predictions
 from geovista.evaluation.imputing import imputation_table, score_imputation
 from geovista.evaluation.locality import attention_locality
-from geovista.evaluation.scores import format_scores
+from geovista.evaluation.wording import format_scores
 
 ROOT = Path(__file__).resolve().parents[1]
 HOLDOUT = "53"  # Washington

@@ -68,11 +68,13 @@ def test_probe_scores_every_method_in_every_split(capsys):
         "regions": {20},
         "holdout": {4},
     }
-    assert len(scores) == 4 * 9 and scores.r2.notna().all()
+    assert len(scores) == 4 * 11 and scores.r2.notna().all()
     tracts = read("people.csv")
     by_hand = probe(county_means(read("vectors.parquet"), tracts.people), county_means(tracts.rate, tracts.people))
     assert scores.r2["random", "GeoViSTA"] == pytest.approx(by_hand.r2.item(), abs=1e-3)
-    assert "Averaged 120 polygons to 20 units" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert printed.startswith("random: GeoViSTA") and "Averaged 120 polygons to 20 units" in printed
+    assert "Scored 4 of 20 units, which group 120 polygons" in printed
     assert os.path.getsize("scores.png") > 10_000
 
 
@@ -100,7 +102,7 @@ def test_reading_options_reach_the_outcomes_and_the_lookup(data):
     rates.loc[3, "décès"] = -888
     rates.to_csv("saved.csv", index=False, encoding="cp1252")
     Path("lookup.csv").write_text(Path("people.csv").read_text() + "Source: Insée, 2020, état civil\n", "cp1252")
-    probing = f"probe {EMBEDDED} {data} --baselines --weights people"
+    probing = f"probe {EMBEDDED} {data} --baselines --weights people --overwrite"
     run(f"{probing} --outcomes clean.csv --lookup people.csv --out a.csv")
     run(f"{probing} --outcomes saved.csv --lookup lookup.csv --encoding cp1252 --missing -888 --out b.csv")
     pd.testing.assert_frame_equal(read("a.csv"), read("b.csv"))
@@ -145,9 +147,12 @@ def test_impute_locality_and_pca_write_their_numbers():
         ("probe run --outcomes rates.csv --weights people", "--lookup"),
         ("probe run --outcomes rates.csv --baselines forest", "no baseline 'forest'"),
         ("probe run --outcomes rates.csv --split regions", "needs regions"),
-        ("probe run --outcomes rates.csv --out rates.csv", "one of the inputs"),
+        ("probe run --outcomes rates.csv --out rates.csv", "is an input"),
         ("probe run --outcomes rates.csv --plot scores.docx", "ends in .png"),
         ("probe run --outcomes rates.csv --embeddings rates.csv", "rates.csv"),
+        ("probe run --outcomes rates.csv --embeddings people.csv", "not the model's embeddings"),
+        ("probe run --outcomes rates.csv --out people.csv", "--overwrite"),
+        ("uses pca run --out people.csv", "--overwrite"),
         ("uses similar run", "either --to"),
         (f"uses similar {EMBEDDED} --to nowhere", "nowhere"),
         (f"uses downscale {EMBEDDED} --outcomes people.csv --only rate", "larger"),

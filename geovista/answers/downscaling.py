@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['local_slopes', 'downscale', 'score_downscaling']
 
-# %% ../../nbs/answers/02_downscaling.ipynb #0b31ca64
+# %% ../../nbs/answers/02_downscaling.ipynb #f2aea541
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,12 @@ from scipy.spatial import KDTree
 from ..arrays import Array
 from ..data.scene import Scene
 from ..evaluation.folds import Folds
-from ..evaluation.probe import Task, known_together, make_task
+from ..evaluation.probe import Task, make_task
 from ..evaluation.ridge import fit_ridge
 from ..evaluation.scores import score, stack_scores
 from ..evaluation.units import Units, as_numbers
 
-# %% ../../nbs/answers/02_downscaling.ipynb #e20cdbee
+# %% ../../nbs/answers/02_downscaling.ipynb #09e68bfe
 def local_slopes(x: Array, y: Array, km: Array, n_polygons: Array) -> Array:
     "Slopes `(columns, outcomes)` of `y` on `x`, from how each unit differs from its nearest ones."
     nearest = KDTree(km).query(km, range(2, min(len(km), 7) + 1))[1]
@@ -33,10 +33,11 @@ def local_slopes(x: Array, y: Array, km: Array, n_polygons: Array) -> Array:
 
 def _downscaled(task: Task, vectors: pd.DataFrame) -> pd.DataFrame:
     units, y = task.units, task.outcomes.to_numpy()
+    assert task.km is not None
     x, n_polygons = units.mean(vectors).to_numpy(), np.bincount(units.of_polygon)
     slopes = np.empty((x.shape[1], y.shape[1]), x.dtype)
-    for known, columns in known_together(y):
-        slopes[:, columns] = local_slopes(x[known], y[np.ix_(known, columns)], task.km[known], n_polygons[known])
+    for j, known in enumerate(~np.isnan(y).T):
+        slopes[:, [j]] = local_slopes(x[known], y[known, j, None], task.km[known], n_polygons[known])
     departure = as_numbers(vectors.loc[units.polygons]) - x[units.of_polygon]
     return units.spread(task.outcomes) + np.nan_to_num(departure, copy=False) @ slopes
 

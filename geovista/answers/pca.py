@@ -5,21 +5,23 @@
 # %% auto #0
 __all__ = ['Components', 'pca', 'compare_components', 'plot_components']
 
-# %% ../../nbs/answers/00_pca.ipynb #c3aa402c
+# %% ../../nbs/answers/00_pca.ipynb #a703116c
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.decomposition import PCA
 
 from ..data.scene import Scene
 from ..evaluation.baselines import scaled_inputs
 from ..evaluation.ridge import mean_and_spread, standardise
-from ..evaluation.units import as_numbers
+from ..evaluation.units import as_numbers, read_vectors
+from ..storage import StrPath
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# %% ../../nbs/answers/00_pca.ipynb #29e666db
+# %% ../../nbs/answers/00_pca.ipynb #d2472c0c
 class Components(NamedTuple):
     "The result of `pca`."
 
@@ -28,32 +30,38 @@ class Components(NamedTuple):
     loadings: pd.DataFrame  # (components, columns), for standardised columns
 
 
-def pca(frame: pd.DataFrame, n_components: int = 8) -> Components:
-    "Up to `n_components` principal components of the standardised columns. A missing cell counts as its column's mean."
+def pca(frame: pd.DataFrame | StrPath, n_components: int = 8) -> Components:
+    """The principal components of the standardised columns: their `scores`, `explained` shares and `loadings`.
+
+    Parameters
+    ----------
+    frame
+        A row of numbers for each polygon: a DataFrame, or the file that `embed` wrote. A gap counts as the mean.
+    n_components
+        How many to find, at most. There are never more than there are rows or columns.
+    """
     if n_components < 1:
         raise ValueError(f"Ask for at least one component, not {n_components}")
+    frame = read_vectors(frame)
     values = as_numbers(frame)
     values = standardise(values, *mean_and_spread(values))
-    variance, axes = np.linalg.eigh((values.T @ values).astype(np.float64))
-    shares, axes = variance[::-1].clip(0) / (variance.sum() or 1), axes.T[::-1][: min(n_components, len(frame))]
-    axes = axes * np.sign(np.take_along_axis(axes, abs(axes).argmax(1, keepdims=True), 1))
+    with np.errstate(invalid="ignore", divide="ignore"):  # shares of no variance
+        fit = PCA(min(n_components, *values.shape), svd_solver="covariance_eigh").fit(values)
+    axes = fit.components_ * np.sign(np.take_along_axis(fit.components_, abs(fit.components_).argmax(1)[:, None], 1))
     names = [f"PC{i + 1}" for i in range(len(axes))]
     return Components(
-        pd.DataFrame(values @ axes.T.astype(values.dtype), frame.index, names),
-        pd.Series(shares[: len(axes)], names, name="explained"),
+        pd.DataFrame(values @ axes.T, frame.index, names),
+        pd.Series(np.nan_to_num(fit.explained_variance_ratio_), names, name="explained"),
         pd.DataFrame(axes, names, frame.columns),
     )
 
-# %% ../../nbs/answers/00_pca.ipynb #8582e07b
+# %% ../../nbs/answers/00_pca.ipynb #35721462
 def compare_components(scene: Scene, vectors: pd.DataFrame, n_components: int = 4) -> dict[str, Components]:
-    "Components of the embedding, the table and the raster means; the inputs' signs are turned to agree with the first."
+    "Components of the embedding, and of the table and the raster means of the same polygons."
     table, raster = scaled_inputs(scene)
-    found = {"embedding": pca(vectors.loc[scene.index], n_components)}
-    for name, frame in {"table": table, "raster": raster}.items():
-        scores, explained, loadings = pca(frame, n_components)
-        sign = np.where((scores * found["embedding"].scores).sum()[scores.columns] < 0, -1, 1)
-        found[name] = Components(scores * sign, explained, loadings.mul(sign, axis=0))
-    return found
+    rows = scene.rows_of(vectors.index)
+    frames = {"embedding": vectors, "table": table.iloc[rows], "raster": raster.iloc[rows]}
+    return {name: pca(frame, n_components) for name, frame in frames.items() if not frame.empty}
 
 
 def plot_components(scene: Scene, found: dict[str, Components], across: bool = True) -> "Figure":
@@ -68,11 +76,12 @@ def plot_components(scene: Scene, found: dict[str, Components], across: bool = T
     area = np.expm1(scene.shape[order, 0])
     dots = {"s": (25_000 * area / area.sum()).clip(0.3, 200), "linewidths": 0, "cmap": "BrBG", "rasterized": True}
     for ax in axes.flat:
-        ax.set(aspect=1, yinverted=True)
+        ax.set(aspect=1)
+        ax.invert_yaxis()
         ax.axis("off")
     for row, (name, part) in zip(axes if across else axes.T, found.items(), strict=True):
         for ax, (component, values) in zip(row, part.scores.items(), strict=False):
             low, high = values.quantile([0.02, 0.98])
-            ax.scatter(x[order], y[order], c=values.to_numpy()[order], vmin=low, vmax=high, **dots)
+            ax.scatter(x[order], y[order], c=values.reindex(scene.index).to_numpy()[order], vmin=low, vmax=high, **dots)
             ax.set_title(f"{name} {component}, {part.explained[component]:.0%}", fontsize=10)
     return figure

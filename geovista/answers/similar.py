@@ -5,9 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_QUERIES', 'unit_rows', 'similar', 'score_similar']
 
-# %% ../../nbs/answers/01_similar.ipynb #ad1edf10
-from typing import Any
-
+# %% ../../nbs/answers/01_similar.ipynb #d0f256fb
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
@@ -17,9 +15,10 @@ from ..evaluation.folds import Folds
 from ..evaluation.probe import Task
 from ..evaluation.ridge import mean_and_spread, standardise
 from ..evaluation.scores import score, stack_scores
-from ..evaluation.units import as_numbers, find_ids
+from ..evaluation.units import as_numbers, find_ids, read_vectors
+from ..storage import StrPath
 
-# %% ../../nbs/answers/01_similar.ipynb #74ccdcd7
+# %% ../../nbs/answers/01_similar.ipynb #fd904f73
 def unit_rows(vectors: pd.DataFrame) -> Array:
     "The standardised vectors, each scaled to length 1, so that a dot product is a cosine."
     values = as_numbers(vectors)
@@ -28,8 +27,19 @@ def unit_rows(vectors: pd.DataFrame) -> Array:
     return values
 
 
-def similar(vectors: pd.DataFrame, id: Any, k: int | None = 10) -> pd.Series:
-    "The cosine similarity to `id` of the `k` most similar other polygons, best first; with `k=None`, of all."
+def similar(vectors: pd.DataFrame | StrPath, id: str | int, k: int | None = 10) -> pd.Series:
+    """The polygons most like one, best first, with the cosine similarity of their standardised vectors.
+
+    Parameters
+    ----------
+    vectors
+        A row of numbers for each polygon: a DataFrame with ids, or the file that `embed` wrote.
+    id
+        The polygon to find peers for.
+    k
+        How many peers. None ranks all other polygons.
+    """
+    vectors = read_vectors(vectors)
     if (row := find_ids([id], vectors.index)[0]) < 0:
         raise ValueError(f"No polygon has the id {id!r}; ids look like {vectors.index[:1].tolist()}")
     if k is not None and k < 1:
@@ -38,13 +48,13 @@ def similar(vectors: pd.DataFrame, id: Any, k: int | None = 10) -> pd.Series:
     cosine = pd.Series((directions @ directions[row]).clip(-1, 1), vectors.index, name="similarity")
     return cosine.drop(vectors.index[row]).sort_values(ascending=False, kind="stable").iloc[:k]
 
-# %% ../../nbs/answers/01_similar.ipynb #07d3d487
+# %% ../../nbs/answers/01_similar.ipynb #aafd271a
 MAX_QUERIES = 4000
 
 
-def _peer_means(directions: Array | None, task: Task, asked: Array, k: int, beyond_km: float) -> Array:
+def _peer_means(directions: Array | None, task: Task, km: Array, asked: Array, k: int, beyond_km: float) -> Array:
     "The mean known outcome of the `k` best peers of each of `asked`. With no `directions`, the nearest are best."
-    km, y = cdist(task.km[asked], task.km), task.outcomes.to_numpy()
+    km, y = cdist(km[asked], km), task.y
     unlikeness = km.copy() if directions is None else -directions[asked] @ directions.T
     unlikeness[km < beyond_km] = unlikeness[np.arange(len(asked)), asked] = np.inf
     means = np.full((len(asked), y.shape[1]), np.nan)
@@ -63,15 +73,17 @@ def score_similar(
     beyond_km: float | None = None,  # by default a fifteenth of the longer side of the data
 ) -> pd.DataFrame:
     "Scores, as `compare` gives them, of predicting a unit's outcomes from its peers'. At most `MAX_QUERIES` are asked."
+    if (km := task.km) is None:
+        raise ValueError("Scoring similar places needs their distances; make the task with a Scene")
     n = len(task.outcomes)
     asked = np.random.default_rng(0).permutation(n)[:MAX_QUERIES]
-    beyond_km = float(f"{np.ptp(task.km, axis=0).max() / 15:.1g}") if beyond_km is None else beyond_km
+    beyond_km = float(f"{np.ptp(km, axis=0).max() / 15:.1g}") if beyond_km is None else beyond_km
     methods = {name: unit_rows(frame) for name, frame in features.items()} | {"nearest on the map": None}
     blocks, parts = np.array_split(asked, len(asked) // 256 + 1), {}
     for name, least_km in {"any peer": 0.0, f"peers beyond {beyond_km:g} km": beyond_km}.items():
         predictions = {
-            method: np.concatenate([_peer_means(directions, task, block, k, least_km) for block in blocks])[None]
+            method: np.concatenate([_peer_means(directions, task, km, block, k, least_km) for block in blocks])[None]
             for method, directions in methods.items()
         }
         parts[name] = score(task.outcomes.iloc[asked], predictions, Folds(np.arange(len(asked))))
-    return stack_scores(parts, task.notes)
+    return stack_scores(parts, task.notes, task.units)

@@ -10,12 +10,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-# %% ../../nbs/cli/08_demo.ipynb #222b3562
+# %% ../../nbs/cli/08_demo.ipynb #ff8e061a
 def _demo(args: argparse.Namespace) -> None:
     from geovista.api import GeoViSTA
     from geovista.data.export import write_table
     from geovista.evaluation.compare import compare
-    from geovista.evaluation.scores import format_scores
+    from geovista.evaluation.wording import format_scores
     from geovista.maps.report import write_report
     from geovista.sources.sample import load_sample
     from geovista.storage import check_file, claim

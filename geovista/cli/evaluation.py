@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['add_outcomes', 'add_embedded_run', 'add_commands']
 
-# %% ../../nbs/cli/04_evaluation.ipynb #77dce07c
+# %% ../../nbs/cli/04_evaluation.ipynb #3f937f31
 import argparse
-from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from .arguments import add_run, add_settings
+from .arguments import add_overwrite, add_run, add_settings
 from .data import add_data
 
-# %% ../../nbs/cli/04_evaluation.ipynb #80a2a04c
+# %% ../../nbs/cli/04_evaluation.ipynb #20ae36e8
 def _prefix_or_column(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
@@ -46,7 +46,7 @@ def _add_splits(parser: argparse.ArgumentParser) -> None:
         "--split",
         nargs="+",
         choices=["random", "blocks", "regions", "holdout"],
-        help="(default: random, the run's holdout if it has one, and any split whose option is given)",
+        help="(default: random; regions if they are given, or else blocks; and the holdout if there is one)",
     )
     add("--block-km", type=float, metavar="KM", help="the side of a block (default: a twelfth of the data's extent)")
     add("--regions", type=_prefix_or_column, metavar="N|COLUMN", help="regions to test whole; 2 for US states")
@@ -56,14 +56,21 @@ def _add_splits(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="of the folds (default: 0)")
 
 
+def _running() -> ModuleType:
+    from geovista.cli import running  # here, so that `geovista --help` is quick
+
+    return running
+
+
 def _command(subparsers: Any, name: str, about: str, out: str | None, plot: bool = False) -> argparse.ArgumentParser:
     "A parser for the command `name`, with `--out` and `--plot` where it has them."
     parser: argparse.ArgumentParser = subparsers.add_parser(name, help=about, description=about)
-    parser.set_defaults(run=lambda args: import_module("geovista.cli.running").run(name, args))
+    parser.set_defaults(out=None, plot=None)
     if out:
         parser.add_argument("--out", type=Path, metavar="FILE", help=f"write {out}")
     if plot:
         parser.add_argument("--plot", type=Path, metavar="FILE", help="write the figure: .png, .pdf or .svg")
+    add_overwrite(parser)
     return parser
 
 
@@ -72,16 +79,18 @@ def add_embedded_run(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     parser.add_argument("--embeddings", type=Path, metavar="FILE", help="what `embed` wrote, to save embedding again")
 
-# %% ../../nbs/cli/04_evaluation.ipynb #3f6ab164
+# %% ../../nbs/cli/04_evaluation.ipynb #d3f9cb30
 def _add_probe(subparsers: Any) -> None:
     about = "score the embeddings on outcomes, beside baselines"
     parser = _command(subparsers, "probe", about, "every score and interval: .csv or .parquet", plot=True)
+    parser.set_defaults(run=lambda args: _running().run_probe(args))
     add_embedded_run(parser)
     parser.add_argument(
         "--baselines",
         nargs="*",
         metavar="NAME",
-        help="all, or any of table, raster, concat, neighbours, wide (the default), late-fusion, trees, untrained",
+        help="all, or any of table, raster, concat, neighbours, wide, position and gp (together the default), "
+        "late-fusion, trees and untrained",
     )
     add_outcomes(parser)
     _add_splits(parser)
@@ -90,6 +99,7 @@ def _add_probe(subparsers: Any) -> None:
 def _add_ablate(subparsers: Any) -> None:
     about = "train and score the variants of the paper's Table 4; repeat the command to resume"
     parser = _command(subparsers, "ablate", about, None, plot=True)
+    parser.set_defaults(run=lambda args: _running().run_ablate(args))
     add_data(parser)
     add_settings(parser, "small")
     add, budget = parser.add_argument, parser.add_mutually_exclusive_group(required=True).add_argument
@@ -109,19 +119,26 @@ def _add_uses(subparsers: Any) -> None:
     about = "find similar places, fill gaps, downscale, or look inside the model"
     uses = subparsers.add_parser("uses", help=about, description=about).add_subparsers(required=True, metavar="USE")
     similar = _command(uses, "similar", "list the places most like one, or score such lists", "that table")
+    similar.set_defaults(run=lambda args: _running().run_similar(args))
     add_embedded_run(similar)
     similar.add_argument("--to", metavar="ID", help="the polygon to find peers for")
     similar.add_argument("-k", type=int, default=10, help="how many peers (default: 10)")
     add_outcomes(similar, required=False)
-    add_run(_command(uses, "impute", "score the filling of gaps in the table", "each column's error in its own units"))
+    impute = _command(uses, "impute", "score the filling of gaps in the table", "each column's error in its own units")
+    impute.set_defaults(run=lambda args: _running().run_impute(args))
+    add_run(impute)
     about = "estimate for each polygon the outcomes of larger areas: rates or means, never counts"
     downscale = _command(uses, "downscale", about, "the estimates, or the scores")
+    downscale.set_defaults(run=lambda args: _running().run_downscale(args))
     add_embedded_run(downscale)
     add_outcomes(downscale)
     about = "the outcomes are the polygons' own: average them by --group, estimate them again, and score that"
     downscale.add_argument("--check", action="store_true", help=about)
-    add_run(_command(uses, "locality", "measure attention against distance", "the curve", plot=True))
+    locality = _command(uses, "locality", "measure attention against distance", "the curve", plot=True)
+    locality.set_defaults(run=lambda args: _running().run_locality(args))
+    add_run(locality)
     pca = _command(uses, "pca", "principal components of the embeddings, table and raster", "the components", plot=True)
+    pca.set_defaults(run=lambda args: _running().run_pca(args))
     add_embedded_run(pca)
     pca.add_argument("--components", type=int, default=4, metavar="N", help="(default: 4)")
 

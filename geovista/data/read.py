@@ -15,13 +15,13 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow
-from .placing import place
-from .rasters.classes import Names, Nodata, open_layers
-from .rasters.inputs import RasterSource
 
 from ..arrays import Array
+from .placing import place
 from .polygons import read_polygons
+from .rasters.classes import Names, Nodata, open_layers
 from .rasters.grids import CrsLike
+from .rasters.inputs import RasterSource
 from .scene import Raster, Scene
 from .tables.features import features_of
 from .tables.ids import TEXT, counted, examples, fold, match_ids

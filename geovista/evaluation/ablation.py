@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_REFERENCE_R2', 'SWEEP_FORMAT', 'Variant', 'table_4', 'judge', 'plot_ablation', 'run_folder', 'ablate']
 
-# %% ../../nbs/evaluation/14_ablation.ipynb #44c1559d
+# %% ../../nbs/evaluation/14_ablation.ipynb #6c4f20a3
 import json
 import sys
 from dataclasses import asdict
@@ -19,12 +19,15 @@ from scipy import stats
 
 from ..api import GeoViSTA
 from ..data.scene import Scene, fingerprint
+from ..data.splits import held_out
 from .compare import score_methods
 from .locality import attention_locality
-from .probe import Task, held_out, make_task
+from .options import with_options_of
+from .probe import Task, make_task
 from .scores import MEAN
 from ..model.settings import MACHINE_SETTINGS, Settings, settings_for
-from ..storage import StrPath, atomic, claim, read_manifest, write_manifest
+from ..storage import StrPath, atomic, locked_folder, read_manifest, write_manifest
+from ..training.runs import stored_settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,9 +65,17 @@ def table_4(reference: Settings) -> list[Variant]:
     }
     return list(distinct.values())
 
-# %% ../../nbs/evaluation/14_ablation.ipynb #a9d2069b
+# %% ../../nbs/evaluation/14_ablation.ipynb #7341e817
 def judge(runs: pd.DataFrame, outcome: str = MEAN) -> pd.DataFrame:
-    "For each variant of a sweep: its R2, its `change` from the reference's mean, the seed `noise`, and a `verdict`."
+    """For each variant of a sweep: its R2, its `change` from the reference's mean, the seed `noise`, and a `verdict`.
+
+    Parameters
+    ----------
+    runs
+        What `ablate` gave.
+    outcome
+        Which outcome to judge by; by default, the mean over all.
+    """
     runs = runs[(runs.measure == "r2") & (runs.of == outcome)]
     seeds = runs.value[runs.variant == "reference"]
     table = runs.groupby(["part", "variant"], sort=False).agg(r2=("value", "mean"), paper_r2=("paper_r2", "first"))
@@ -80,7 +91,13 @@ def judge(runs: pd.DataFrame, outcome: str = MEAN) -> pd.DataFrame:
 
 
 def plot_ablation(table: pd.DataFrame) -> "Figure":
-    "Each variant's change in R2 against the band of seed noise, and the paper's change beside it."
+    """Draw each variant's change in R2 against the band of seed noise, and the paper's change beside it.
+
+    Parameters
+    ----------
+    table
+        What `judge` gave.
+    """
     import matplotlib.pyplot as plt
 
     variants = table.drop("reference", level="variant")
@@ -93,10 +110,11 @@ def plot_ablation(table: pd.DataFrame) -> "Figure":
     ):
         ax.plot(changes.to_numpy(), labels, "o")
         ax.axvline(0, color="grey", linewidth=1)
-        ax.set(title=title, xlabel="change in $R^2$", yinverted=True)
+        ax.set(title=title, xlabel="change in $R^2$")
+    ours.invert_yaxis()
     return figure
 
-# %% ../../nbs/evaluation/14_ablation.ipynb #ae901ef5
+# %% ../../nbs/evaluation/14_ablation.ipynb #98ccb8f5
 SWEEP_FORMAT = 1
 
 
@@ -107,11 +125,13 @@ def run_folder(sweep: StrPath, variant: str, seed: int = 0) -> Path:
 
 def _open_sweep(folder: Path, plan: dict[str, Any]) -> None:
     "Start a sweep in `folder`, or make sure that the one there has the same `plan`."
-    claim(folder, "sweep", overwrite=True)
     if not (folder / "sweep.json").exists():
         write_manifest(folder, "sweep", SWEEP_FORMAT, plan)
     with read_manifest(folder, "sweep", SWEEP_FORMAT) as stored:
-        differing = [key for key, value in json.loads(json.dumps(plan)).items() if stored[key] != value]
+        asked = json.loads(json.dumps(plan))
+        for version in stored, asked:  # an earlier release had fewer settings
+            version["settings"] = stored_settings(version["settings"])
+        differing = [key for key, value in asked.items() if stored[key] != value]
     if differing:
         raise ValueError(
             f"The sweep in {folder} was begun with other {differing[0]}; repeat those, or use a new folder"
@@ -135,48 +155,78 @@ def _runs(reference: Settings, n_seeds: int, parts: str) -> list[tuple[Variant, 
     runs = [(Variant("", "reference", {}, PAPER_REFERENCE_R2), seed) for seed in range(n_seeds)]
     return runs + [(variant, 0) for variant in table_4(reference) if variant.part in parts]
 
-# %% ../../nbs/evaluation/14_ablation.ipynb #108c18e8
+# %% ../../nbs/evaluation/14_ablation.ipynb #89b300a8
+@with_options_of(make_task, but=("splits", "block_km", "regions"))
 def ablate(
     scene: Scene,
     outcomes: Any,
-    out: StrPath,  # the sweep's folder
+    out: StrPath,
     preset: str = "small",
-    settings: dict[str, Any] | None = None,  # changes to the preset, for every run
+    settings: dict[str, Any] | None = None,
     *,
-    minutes: float | None = None,  # the budget of the first run, as in `GeoViSTA.fit`
+    minutes: float | None = None,
     steps: int | None = None,
-    vit: StrPath | None = None,  # a pretrained vision transformer; without one, the first run trains it
-    holdout: Any = None,  # kept out of every run's training
+    vit: StrPath | None = None,
+    holdout: Any = None,
     n_seeds: int = 3,
-    parts: str = "abcde",  # of Table 4
+    parts: str = "abcde",
     progress: bool = True,
-    **options: Any,  # for the probe, which uses the random split: see `make_task`
+    **options: Any,
 ) -> pd.DataFrame:
-    "Train, embed and measure every variant. `judge` turns the rows that come back into Table 4."
+    """Train, embed and probe each variant of the paper's Table 4. `judge` turns the resulting rows into that table.
+
+    Parameters
+    ----------
+    scene
+        The data to train on.
+    outcomes
+        What to probe, in the random split: a file, a DataFrame or a Series with ids, or a list of them.
+    out
+        The sweep's folder. The same call resumes a sweep that was stopped.
+    preset
+        The unchanged model.
+    settings
+        Changes to the preset, for every run.
+    minutes
+        The budget of the first run. The others take as many joint steps as it did.
+    steps
+        The same, in steps.
+    vit
+        The folder of a pretrained vision transformer. Without one, the first run trains it.
+    holdout
+        An area to keep out of every run's training, as in `GeoViSTA.fit`.
+    n_seeds
+        How often the unchanged model is trained, to measure the luck of the seed.
+    parts
+        Which parts of the table: a width, b encodings, c cross-attention, d masking, e rows.
+    progress
+        Whether to show the runs' progress.
+    """
     folder, settings = Path(out), settings or {}
     reference = settings_for(preset, **settings)
     runs, task = _runs(reference, n_seeds, parts), make_task(scene.index, outcomes, scene, **options)
     recipe = {name: value for name, value in asdict(reference).items() if name not in MACHINE_SETTINGS}
     is_held_out = None if holdout is None else held_out(scene.index, holdout, scene).tolist()
     plan = {"data": fingerprint(scene, scene.raster), "settings": recipe, "holdout": joblib.hash(is_held_out)}
-    _open_sweep(folder, plan | {"minutes": minutes, "steps": steps, "vit": vit and Path(vit).name})
-    digest = joblib.hash([task.outcomes.to_csv(), task.units.of_polygon, task.units.weights, task.splits])
-    budget: dict[str, Any] = {"minutes": minutes, "steps": steps, "vit": vit}
-    results = []
-    for i, (variant, seed) in enumerate(runs):
-        run = run_folder(folder, variant.name, seed)
-        if not (measured := folder / f"{run.name}-{digest[:12]}.parquet").exists() or i == 0:
-            if progress:
-                print(f"Run {i + 1} of {len(runs)}: {variant.name}, seed {seed}", file=sys.stderr)
-            model = GeoViSTA(preset, **settings | variant.changes)
-            model.fit(scene, **budget, holdout=holdout, seed=seed, out=run, resume=True, progress=progress)
-            if i == 0:
-                budget = {"steps": model.steps["joint"], "vit": run}
-        if not measured.exists():
-            with atomic(measured) as partial:
-                _measure(model, scene, task).to_parquet(partial, index=False)
-        labels = {"part": variant.part, "variant": variant.name, "seed": seed, "paper_r2": variant.paper_r2}
-        results.append(pd.read_parquet(measured).assign(**labels))
+    with locked_folder(folder, "sweep", overwrite=True):
+        _open_sweep(folder, plan | {"minutes": minutes, "steps": steps, "vit": vit and Path(vit).name})
+        digest = joblib.hash([task.outcomes.to_csv(), task.units.of_polygon, task.units.weights, task.splits])
+        budget: dict[str, Any] = {"minutes": minutes, "steps": steps, "vit": vit}
+        results = []
+        for i, (variant, seed) in enumerate(runs):
+            run = run_folder(folder, variant.name, seed)
+            if not (measured := folder / f"{run.name}-{digest[:12]}.parquet").exists() or i == 0:
+                if progress:
+                    print(f"Run {i + 1} of {len(runs)}: {variant.name}, seed {seed}", file=sys.stderr)
+                model = GeoViSTA(preset, **settings | variant.changes)
+                model.fit(scene, **budget, holdout=holdout, seed=seed, out=run, resume=True, progress=progress)
+                if i == 0:
+                    budget = {"steps": model.steps["joint"], "vit": run}
+            if not measured.exists():
+                with atomic(measured) as partial:
+                    _measure(model, scene, task).to_parquet(partial, index=False)
+            labels = {"part": variant.part, "variant": variant.name, "seed": seed, "paper_r2": variant.paper_r2}
+            results.append(pd.read_parquet(measured).assign(**labels))
     result = pd.concat(results, ignore_index=True)
     result.attrs["notes"] = [*task.notes, f"Every run had {budget['steps']:,} joint steps."]
     return result

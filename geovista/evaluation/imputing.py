@@ -49,7 +49,7 @@ def simple_imputations(scene: Scene) -> dict[str, Array]:
     filled["median"] = scene.frame().median().to_numpy()
     return {name: np.where(is_gap, values, scene.table) for name, values in filled.items()}
 
-# %% ../../nbs/evaluation/11_imputing.ipynb #0a6b8881
+# %% ../../nbs/evaluation/11_imputing.ipynb #277e193d
 def score_imputation(model: "GeoViSTA", scene: Scene, share: float = 0.1, seed: int = 0) -> pd.DataFrame:
     "By kind of gap, method and column: `n` values hidden, their `mae`, and that `relative` to the median's."
     if not 0 < share < 1:
@@ -72,5 +72,11 @@ def score_imputation(model: "GeoViSTA", scene: Scene, share: float = 0.1, seed: 
 
 
 def imputation_table(scores: pd.DataFrame) -> pd.DataFrame:
-    "The mean relative error over the columns, by method and kind of gap."
+    """The mean relative error over the columns, by method and kind of gap.
+
+    Parameters
+    ----------
+    scores
+        What `score_imputation` gave.
+    """
     return scores.pivot_table("relative", "method", "gap", sort=False)

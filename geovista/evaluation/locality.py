@@ -30,7 +30,7 @@ def distance_sums(weights: Array, distance_km: Array, edges_km: Array) -> pd.Dat
     sums = {name: np.bincount(band, part.ravel(), len(edges_km) - 1) for name, part in parts.items()}
     return pd.DataFrame(sums, pd.Index((edges_km[1:] + edges_km[:-1]) / 2, name="distance_km"))
 
-# %% ../../nbs/evaluation/13_locality.ipynb #18a05b37
+# %% ../../nbs/evaluation/13_locality.ipynb #f3c1c40a
 class Locality(NamedTuple):
     "The result of `attention_locality`."
 
@@ -55,7 +55,15 @@ def attention_locality(model: "GeoViSTA", scene: Scene, n_windows: int = 64, see
 
 
 def plot_locality(curves: dict[str, pd.DataFrame], direction: str = "table_from_image") -> "Figure":
-    "Weight against distance for each named `Locality.curve`, with and without the distance bias."
+    """Draw the weight of attention against distance, with and without the distance bias.
+
+    Parameters
+    ----------
+    curves
+        The `curve` that `attention_locality` gave for each model, by the name to show in the legend.
+    direction
+        Which kind of attention to draw: a value of the curves' `direction` column.
+    """
     import matplotlib.pyplot as plt
 
     figure, axes = plt.subplots(1, 2, figsize=(8, 3), sharey=True, layout="constrained")

@@ -18,14 +18,14 @@ import numpy as np
 import pyproj
 import rasterio
 from affine import Affine
-from .classes import Names, Nodata, open_layers, with_classes
-from .inputs import RasterSource
-from .layers import band_names
 
 from ...arrays import Array
 from . import grids
 from .alphaearth import unit_length
+from .classes import Names, Nodata, open_layers, with_classes
 from .grids import LONLAT, CrsLike, Grid, transformer
+from .inputs import RasterSource
+from .layers import band_names
 from .tiles import Tile
 from .warping import best_overview, bounds_in, is_copy, mosaic
 from ..scene import INT16_NODATA, Raster, directions

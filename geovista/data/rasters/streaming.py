@@ -17,9 +17,8 @@ from pathlib import Path
 from typing import Any, overload
 
 from .classes import Names, Nodata, classes_present, declare, open_layers
-from .inputs import raster_paths, tiles_of
-
 from .grids import CrsLike
+from .inputs import raster_paths, tiles_of
 from .reading import read_raster
 from .tiles import open_dataset
 from ..scene import Raster, map_arrays, save_arrays
