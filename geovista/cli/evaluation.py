@@ -14,7 +14,7 @@ from typing import Any
 from .arguments import add_overwrite, add_run, add_settings
 from .data import add_data
 
-# %% ../../nbs/cli/04_evaluation.ipynb #20ae36e8
+# %% ../../nbs/cli/04_evaluation.ipynb #15244342
 def _prefix_or_column(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
@@ -24,7 +24,10 @@ def add_outcomes(parser: argparse.ArgumentParser, required: bool = True) -> None
     add = parser.add_argument_group("outcomes").add_argument
     add("--outcomes", nargs="+", type=Path, required=required, metavar="FILE", help="tables, or CDC WONDER exports")
     add("--outcome-id", metavar="COLUMN", help="their id column (default: the one that names the units)")
-    add("--only", nargs="+", metavar="COLUMN", help="the outcomes to use (default: numbers, but no ids or coordinates)")
+    add("--only", nargs="+", metavar="COLUMN", help="the outcomes to use (default: all but ids and coordinates)")
+    add("--outcome-classes", nargs="*", metavar="COLUMN", help="those whose numbers are codes; with no name, none")
+    add("--coordinates", nargs=2, metavar=("X", "Y"), help="for outcomes at points (default: longitude and latitude)")
+    add("--outcome-crs", metavar="CRS", help="of those points, such as EPSG:27700 (default: degrees)")
     add(
         "--group",
         type=_prefix_or_column,

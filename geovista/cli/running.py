@@ -46,7 +46,7 @@ from ..storage import new_file
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# %% ../../nbs/cli/05_running.ipynb #cce36166
+# %% ../../nbs/cli/05_running.ipynb #ccfc1135
 def _column(name: Any, args: Namespace, scene: Scene) -> Any:
     "The column `name` by polygon id. A prefix length, or None, stands for itself."
     if not isinstance(name, str):
@@ -67,7 +67,15 @@ def _column(name: Any, args: Namespace, scene: Scene) -> Any:
 def joining_options(args: Namespace, scene: Scene) -> dict[str, Any]:
     "The options of `join_outcomes`."
     by_polygon = {name: _column(getattr(args, name), args, scene) for name in ("group", "weights")}
-    return {"id": args.outcome_id, "columns": args.only, **by_polygon, **table_options(args)}
+    points = {"coordinates": args.coordinates, "crs": args.outcome_crs}
+    return {
+        "id": args.outcome_id,
+        "columns": args.only,
+        "classes": args.outcome_classes,
+        **points,
+        **by_polygon,
+        **table_options(args),
+    }
 
 
 def read_vectors(args: Namespace, model: GeoViSTA, scene: Scene) -> pd.DataFrame:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MIN_UNITS', 'COPY_CORRELATION', 'MAX_OUT_OF_ORDER', 'is_copy', 'copied_input', 'scorable']
 
-# %% ../../nbs/evaluation/10_leaks.ipynb #0974f53a
+# %% ../../nbs/evaluation/10_leaks.ipynb #fb9d7d7c
 from bisect import bisect_right
 
 import numpy as np
@@ -15,7 +15,6 @@ from scipy.stats import rankdata
 from ..arrays import Array
 from ..data.scene import Scene
 from ..data.tables.ids import fold
-from ..data.tables.numbers import is_number
 from .outcomes import leave_out
 from .units import Units
 
@@ -78,14 +77,7 @@ def copied_input(outcome: pd.Series, inputs: pd.DataFrame) -> str | None:
             return str(inputs.columns[j])
     return None
 
-# %% ../../nbs/evaluation/10_leaks.ipynb #22a0e37e
-def _why_not_numbers(column: pd.Series) -> str | None:
-    if column.dtype != "category" and column.dtype.kind not in "biuf":
-        looks_numeric = is_number(column.dropna()).mean() >= 0.5
-        return "it does not hold numbers" + (" with one decimal mark and no leading zeros." if looks_numeric else ".")
-    return None
-
-
+# %% ../../nbs/evaluation/10_leaks.ipynb #5b7b6301
 def scorable(
     outcomes: pd.DataFrame, units: Units, scene: Scene | None, vectors: pd.DataFrame | None, notes: list[str]
 ) -> pd.DataFrame:
@@ -113,7 +105,7 @@ def scorable(
     for name, column in outcomes.items():
         if column.dtype.kind in "biuf":
             column = column.astype(np.float64).where(np.isfinite)
-        if why := _why_not_numbers(column) or why_not(name, column):
+        if why := why_not(name, column):
             reasons.append(f"Left out {name!r}: {why}")
         else:
             kept[name] = column
