@@ -19,7 +19,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-# %% ../nbs/01_storage.ipynb #9bdc72e4
+# %% ../nbs/01_storage.ipynb #85ff841f
 StrPath = str | os.PathLike[str]
 
 
@@ -43,19 +43,15 @@ def _flush(path: Path) -> None:
 
 @contextmanager
 def atomic(path: StrPath) -> Iterator[Path]:
-    "Give a name to write a file or a folder under; it becomes `path` only if the block finishes."
+    "Give a name to write a file under; it becomes `path` only if the block finishes."
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial, replaced = (path.with_name(f".{state}-{path.name}") for state in ("partial", "replaced"))
+    partial = path.with_name(f".partial-{path.name}")
     remove(partial)
     try:
         yield partial
         _flush(partial)
-        if partial.is_dir() and path.is_dir():  # a rename cannot replace a folder that holds files
-            remove(replaced)
-            path.replace(replaced)
         partial.replace(path)
-        remove(replaced)
     finally:
         remove(partial)
 

@@ -118,3 +118,30 @@ def test_values_in_another_unit_are_refused_unless_the_user_insists(capsys):
     assert geovista(f"embed run {DATA} --out vectors.csv") == 1
     assert "trained on: 'rent' is" in capsys.readouterr().err
     assert geovista(f"embed run {DATA} --out vectors.csv --no-check-units") == 0
+
+
+def test_a_new_table_alone_is_embedded_over_the_runs_raster_and_polygons(capsys):
+    assert geovista(f"fit {DATA} {QUICK} --out run") == 0
+    later = pd.DataFrame(noise(36, 3, seed=5), pd.Index(CODES, name="tract"), ["rent", "income", "age"])
+    later[:0:-1].to_csv("later.csv")  # backwards, and without the first polygon
+    assert geovista("embed run --table later.csv --table-id tract --out later.parquet") == 0
+    assert "1 polygon with no row" in capsys.readouterr().err
+    scene = Scene.read("raster.tif", "tracts.gpkg", "later.csv", id="code", table_id="tract")
+    pd.testing.assert_frame_equal(
+        pd.read_parquet("later.parquet").set_index("code"), GeoViSTA.load("run").transform(scene)
+    )
+
+
+def test_a_geopackage_comes_out_in_the_polygons_own_crs(tracts):
+    tracts.to_crs(4269).to_file("tracts.gpkg")
+    assert geovista(f"fit {DATA} {QUICK} --out run") == geovista("embed run --out vectors.gpkg") == 0
+    written = gpd.read_file("vectors.gpkg")
+    assert written.crs.to_epsg() == 4269
+    np.testing.assert_allclose(written.bounds, tracts.to_crs(4269).bounds, rtol=0, atol=1e-6)
+
+
+def test_preparing_again_keeps_the_users_files(tmp_path):
+    assert geovista(f"prepare {DATA} --out scene") == 0
+    (tmp_path / "table.csv").rename("scene/table.csv")
+    assert geovista(f"prepare {DATA} --table scene/table.csv --exclude rent --out scene --overwrite") == 0
+    assert Scene.load("scene").columns == ["income", "age"] and (tmp_path / "scene/table.csv").exists()

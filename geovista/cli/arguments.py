@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['add_settings', 'chosen_settings', 'add_run', 'add_overwrite', 'check_outputs', 'stored_scene', 'open_run']
 
-# %% ../../nbs/cli/01_arguments.ipynb #906a51a4
+# %% ../../nbs/cli/01_arguments.ipynb #3e34b28b
 import argparse
 import ast
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,7 +42,7 @@ def chosen_settings(args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
     pairs = (pair.split("=", 1) for pair in args.set)
     return getattr(args, "preset", ""), {key.strip().replace("-", "_"): _parsed(value.strip()) for key, value in pairs}
 
-# %% ../../nbs/cli/01_arguments.ipynb #5f3c6757
+# %% ../../nbs/cli/01_arguments.ipynb #757e6987
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", help="a run from `geovista fit`")
     about = "accept values that lie far outside those that the run was trained on"
@@ -71,6 +72,17 @@ def stored_scene(folder: StrPath) -> "Scene":
     return Scene.load(Path(folder, "scene"))
 
 
+def _with_new_table(args: argparse.Namespace, columns: list[str]) -> "Scene":
+    "The run's Scene with the table that `args` name."
+    stored = stored_scene(args.folder)
+    outlines = stored.geometry.rename("geometry").reset_index()
+    given = {"polygons": outlines, "id": stored.id_name, "table_id": args.table_id or args.id}
+    new = read_data(argparse.Namespace(**vars(args) | given), columns=columns)
+    assert new is not None
+    table = new.table[new.rows_of(stored.ids)]
+    return replace(stored, table=table, columns=new.columns, categories=new.categories, notes=new.notes[1:])
+
+
 def open_run(args: argparse.Namespace, **machine: Any) -> tuple["GeoViSTA", "Scene"]:
     "The model, and the data given with it or else its own Scene."
     from geovista.api import GeoViSTA
@@ -78,5 +90,8 @@ def open_run(args: argparse.Namespace, **machine: Any) -> tuple["GeoViSTA", "Sce
 
     model = GeoViSTA.load(args.folder, check_units=args.check_units, **machine)
     about = model.run.about
-    scene = read_data(args, pixel_km=about.pixel_km, columns=source_columns(about.columns, about.categories))
+    columns = source_columns(about.columns, about.categories)
+    if args.table and not (args.raster or args.polygons or args.scene):
+        return model, _with_new_table(args, columns)
+    scene = read_data(args, pixel_km=about.pixel_km, columns=columns)
     return model, stored_scene(args.folder) if scene is None else scene

@@ -25,7 +25,7 @@ from .data import add_data, read_data
 if TYPE_CHECKING:
     from geovista.training.runs import Run
 
-# %% ../../nbs/cli/03_training.ipynb #3b6d6d2a
+# %% ../../nbs/cli/03_training.ipynb #e9d3054a
 def _say(*lines: object, file: TextIO | None = None) -> None:
     "Print, once however many processes there are."
     from geovista.kernels.processes import rank_and_size
@@ -92,7 +92,8 @@ def _write(args: argparse.Namespace) -> None:
     matched = model.match(scene)
     table = model.transform_in_parts(matched) if args.command == "embed" else model.impute(matched)
     on_first(lambda: write_table(table, args.out, scene, args.overwrite))
-    _say(*(f"- {note}" for note in matched.notes[0 if args.raster else len(scene.notes) :]), file=sys.stderr)
+    n_told = 0 if args.polygons or args.table else len(scene.notes)  # a stored Scene's were shown when it was made
+    _say(*(f"- {note}" for note in matched.notes[n_told:]), file=sys.stderr)
     _say(f"Wrote {len(matched):,} rows to {args.out}")
 
 # %% ../../nbs/cli/03_training.ipynb #e91462ea

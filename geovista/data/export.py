@@ -33,7 +33,7 @@ def _for_csv(flat: pd.DataFrame) -> pa.Table:
     names = _as_plain_text(pd.Series(flat.columns)).tolist()
     return pa.table([pa.array(column, from_pandas=True) for column in columns], names)
 
-# %% ../../nbs/data/04_export.ipynb #fa2760df
+# %% ../../nbs/data/04_export.ipynb #bd1bee66
 _ROW_KEY = "geovista_row"  # the key of each layer that we write, by which we know it again
 
 
@@ -90,7 +90,7 @@ def check_table_path(path: StrPath) -> None:
 
 
 def write_table(
-    frame: pd.DataFrame | Iterable[pd.DataFrame], path: StrPath, scene: Scene | None = None, overwrite: bool = True
+    frame: pd.DataFrame | Iterable[pd.DataFrame], path: StrPath, scene: Scene | None = None, overwrite: bool = False
 ) -> None:
     """Write a table for Python, a spreadsheet or a GIS.
 
