@@ -8,6 +8,7 @@ from reading_files import boxes, noise, write_raster
 
 from geovista import GeoViSTA, Scene
 from geovista.cli import main
+from geovista.training.runs import read_run
 
 DATA = "--raster raster.tif --polygons tracts.gpkg --table table.csv --id code"
 QUICK = "--preset tiny --steps 4"
@@ -145,3 +146,10 @@ def test_preparing_again_keeps_the_users_files(tmp_path):
     (tmp_path / "table.csv").rename("scene/table.csv")
     assert geovista(f"prepare {DATA} --table scene/table.csv --exclude rent --out scene --overwrite") == 0
     assert Scene.load("scene").columns == ["income", "age"] and (tmp_path / "scene/table.csv").exists()
+
+
+@pytest.mark.parametrize(("option", "n_bands"), [("--classes", 3), ("--amounts", 1)])
+def test_pretrain_is_told_what_whole_numbers_mean(tmp_path, option, n_bands):
+    write_raster(tmp_path / "codes.tif", np.random.default_rng(0).integers(1, 4, (1, 24, 24), np.uint8))
+    assert geovista(f"pretrain --raster codes.tif {option} * {QUICK} --set window_px=16 --out vit") == 0
+    assert len(read_run(tmp_path / "vit", "vit").about.bands) == n_bands

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['add_commands']
 
-# %% ../../nbs/cli/03_training.ipynb #94cb10c4
+# %% ../../nbs/cli/03_training.ipynb #5a78a319
 import argparse
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -25,7 +26,7 @@ from .data import add_data, read_data
 if TYPE_CHECKING:
     from geovista.training.runs import Run
 
-# %% ../../nbs/cli/03_training.ipynb #e9d3054a
+# %% ../../nbs/cli/03_training.ipynb #61998b66
 def _say(*lines: object, file: TextIO | None = None) -> None:
     "Print, once however many processes there are."
     from geovista.kernels.processes import rank_and_size
@@ -57,7 +58,11 @@ def _pretrain(args: argparse.Namespace) -> None:
         rasters, validation = ([Scene.load(path).raster for path in paths] for paths in (args.scene, args.validate))
         run = pretrain(rasters, validation, preset, **options, **settings)
     else:
-        run = pretrain(args.raster, args.validate, preset, cache=args.cache, **options, **settings)
+        from geovista.data.rasters.streaming import RasterFiles
+
+        open_files = partial(RasterFiles, cache=args.cache, classes=args.classes, amounts=args.amounts)
+        checked = open_files(args.validate) if args.validate else ()
+        run = pretrain(open_files(args.raster), checked, preset, **options, **settings)
     _say(*_outcome(run), f"Use it with: geovista fit --vit {args.out}")
 
 
@@ -96,7 +101,7 @@ def _write(args: argparse.Namespace) -> None:
     _say(*(f"- {note}" for note in matched.notes[n_told:]), file=sys.stderr)
     _say(f"Wrote {len(matched):,} rows to {args.out}")
 
-# %% ../../nbs/cli/03_training.ipynb #e91462ea
+# %% ../../nbs/cli/03_training.ipynb #18b54a9e
 def _add_training(parser: argparse.ArgumentParser, kind: str) -> None:
     parser.add_argument("--out", metavar=kind, required=True, help="a folder for the checkpoints and the result")
     add_settings(parser)
@@ -124,6 +129,10 @@ def add_commands(subparsers: Any) -> None:
     data.add_argument("--scene", nargs="+", metavar="FOLDER", help="prepared scenes, in place of files")
     pretrain.add_argument("--validate", nargs="+", default=[], metavar="FILE", help="more of the same, not trained on")
     pretrain.add_argument("--cache", metavar="FOLDER", help="keep prepared tiles here, for other processes and runs")
+    pretrain.add_argument("--classes", nargs="+", default=[], metavar="BAND", help="bands that hold codes of classes")
+    pretrain.add_argument(
+        "--amounts", nargs="+", default=[], metavar="BAND", help="bands whose whole numbers are amounts"
+    )
     _add_training(pretrain, "VIT")
     pretrain.set_defaults(run=_pretrain)
 
