@@ -1,5 +1,6 @@
 """Polygons as users have them land on the right pixels."""
 
+import json
 import zipfile
 
 import geopandas as gpd
@@ -180,3 +181,64 @@ def test_unusable_polygons_are_refused_by_name(tmp_path, monkeypatch):
     monkeypatch.delattr("pyogrio.read_dataframe")  # the refusal comes before the reading
     with pytest.raises(ValueError, match="the limit is 1;"):
         read_polygons(tmp_path / "many.gpkg")
+
+
+def write_geojson(path, ids, **last):
+    features = [
+        feature | {"id": id}
+        for feature, id in zip(
+            boxes((0, 0, 1, 1), (1, 1, 2, 2)).to_crs(4326)[["income", "geometry"]].iterfeatures(), ids, strict=True
+        )
+    ]
+    features[-1] |= last
+    lines = (
+        map(json.dumps, features)
+        if path.suffix == ".geojsonl"
+        else [json.dumps({"type": "FeatureCollection", "features": features})]
+    )
+    path.write_text("\n".join(lines))
+    return path
+
+
+@pytest.mark.parametrize("ids", [[114, 107], ["b", "a"]])
+@pytest.mark.parametrize("name", ["a.geojson", "a.geojsonl"])
+def test_a_features_own_id_is_an_id(tmp_path, name, ids):
+    assert read_polygons(write_geojson(tmp_path / name, ids), "id")["id"].tolist() == ids
+
+
+def test_a_files_own_key_is_an_id(tmp_path):
+    boxes((0, 0, 1, 1), (1, 1, 2, 2)).assign(zone=[107, 114]).to_file(tmp_path / "a.gpkg", FID="zone")
+    assert read_polygons(tmp_path / "a.gpkg", "Zone")["Zone"].tolist() == [107, 114]
+
+
+@pytest.mark.parametrize(
+    "ids, last, message",
+    [
+        ([1, 2], {"type": "Feture"}, "Feature 2 of .* has the type 'Feture'"),
+        ([1, 2], {"type": "feature"}, "has the type 'feature'"),
+        ([1, 2], {"geometry": {"type": "Poligon", "coordinates": []}}, "a shape of type 'Poligon'"),
+        ([7, 7], {}, "Duplicate ids"),
+        ([7, None], {}, "no id in 1 row"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Several features with id", "ignore:Unsupported geometry type")
+def test_no_geojson_feature_is_lost_or_given_a_made_up_id(tmp_path, ids, last, message):
+    with pytest.raises(ValueError, match=message):
+        read_polygons(write_geojson(tmp_path / "a.geojson", ids, **last), "id")
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_a_shapefiles_text_is_right_or_asked_about(tmp_path, is_zipped):
+    def towns(saved_as, has_cpg, encoding=None):
+        boxes((0, 0, 1, 1)).assign(id=["Łódź"]).to_file(path := tmp_path / "a.shp", encoding=saved_as)
+        if not has_cpg:
+            path.with_suffix(".cpg").unlink()
+        if is_zipped:
+            with zipfile.ZipFile(path := tmp_path / "towns.zip", "w") as archive:
+                for part in tmp_path.glob("a.*"):
+                    archive.write(part, f"folder/{part.name}")
+        return read_polygons(path, "id", encoding=encoding)["id"].item()
+
+    assert towns("utf-8", False) == towns("cp1250", False, "cp1250") == towns("cp1250", True, "utf-8") == "Łódź"
+    with pytest.raises(ValueError, match=r"is not utf-8.*name its encoding"):
+        towns("cp1250", False)

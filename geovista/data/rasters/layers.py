@@ -64,10 +64,12 @@ def _is_over_middle(tile: Tile, other: Tile) -> bool:
     x, y = other.grid.sample(3, tile.grid.crs)
     return bool(tile.grid.holds(x[1, 1], y[1, 1]))
 
-# %% ../../../nbs/data/rasters/08_layers.ipynb #d8e1c923
+# %% ../../../nbs/data/rasters/08_layers.ipynb #fe224826
 def _by_values(tile: Tile, other: Tile, ours: Array, theirs: Array, is_stacked: bool) -> Verdict:
     "The verdict on files that cover different ground, from the valid values that they have at the same places."
-    if np.allclose(ours, theirs, rtol=1e-5, atol=np.abs([tile.scaling[0], other.scaling[0]]).min() * 1e-5):
+    if not len(ours):
+        return "unsure" if is_stacked and _words(tile) != _words(other) else "tiles"
+    if np.allclose(ours, theirs, atol=0) and (ours.any() or not is_stacked):  # much is zero in any sparse variable
         return "tiles"
     is_one_system, is_named = tile.grid.crs == other.grid.crs, bool(_signature(tile) and _signature(other))
     if _signature(tile) != _signature(other) and is_named:
@@ -79,7 +81,8 @@ def _by_values(tile: Tile, other: Tile, ours: Array, theirs: Array, is_stacked: 
         return "layers"
     error, spread = ours - theirs, ours.std()
     is_resampled = not is_copy(other, tile.grid) and abs(error.mean()) < 0.1 * spread and error.std() < 0.7 * spread
-    return "tiles" if is_named or is_resampled else "unsure"
+    are_passes = is_named and (len(tile.bands) > 1 or not is_one_system)  # of a satellite, side by side
+    return "tiles" if are_passes or is_resampled else "unsure"
 
 
 def _verdict(tile: Tile, other: Tile, values_at: Callable[[Tile, Grid], Array]) -> Verdict:
@@ -95,7 +98,7 @@ def _verdict(tile: Tile, other: Tile, values_at: Callable[[Tile, Grid], Array]) 
     is_shared = is_ours & is_theirs
     if tile.grid == other.grid:  # unless each was cut out of it, and fills the other's gaps
         return "unsure" if is_shared.sum() < 0.1 * min(is_ours.sum(), is_theirs.sum()) else "layers"
-    return _by_values(tile, other, ours[is_shared], theirs[is_shared], is_stacked) if is_shared.any() else "tiles"
+    return _by_values(tile, other, ours[is_shared], theirs[is_shared], is_stacked)
 
 
 def _near_pairs(tiles: list[Tile]) -> Iterator[tuple[int, int]]:

@@ -151,8 +151,8 @@ def read_stored(tile: Tile, dataset: Dataset, rows: slice, columns: slice) -> Ar
         values[:, mask == 0] = np.nan
     return values[:, ::-1] if tile.is_south_up else values
 
-# %% ../../../nbs/data/rasters/02_tiles.ipynb #70a8b1d2
-NO_UNITS = r"|1|-|none|n/?a|unitless|dimensionless|no units?|(class|categor|code|flag).*"
+# %% ../../../nbs/data/rasters/02_tiles.ipynb #1d57d134
+NO_UNITS = r"|1|-|none|n/?a|unitless|dimensionless|no units?|.*(class|categor|code|flag|type).*"
 
 
 def numbers_in(text: str) -> list[float]:
@@ -186,10 +186,13 @@ def _band(dataset: Dataset, index: int) -> Band:
         gaps.append(dataset.nodatavals[at])
     valid_range = _valid_range(tags, dataset.dtypes[at], scale, offset)
     band = Band(index, name, units, scale, offset, tuple(set(gaps)), valid_range, "unknown")
-    if units or (scale, offset) != (1, 0) or colour in (ColorInterp.red, ColorInterp.green, ColorInterp.blue):
-        return replace(band, kind="amounts")  # its flags, if it has any, are reasons for gaps
-    if "flag_values" in tags or tags.get("layer_type") == "thematic":
+    flags = [flag for flag in numbers_in(tags.get("flag_values", "")) if valid_range[0] <= flag <= valid_range[1]]
+    if (scale, offset) != (1, 0):
+        return replace(band, kind="amounts", gaps=(*band.gaps, *flags))  # an amount's flags say why it is missing
+    if flags or tags.get("layer_type") == "thematic":
         return replace(band, kind="classes")
+    if units or colour in (ColorInterp.red, ColorInterp.green, ColorInterp.blue):
+        return replace(band, kind="amounts")
     return replace(band, kind="coloured") if colour == ColorInterp.palette else band
 
 
