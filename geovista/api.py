@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['GeoViSTA', 'pretrain']
 
-# %% ../nbs/api.ipynb #32ae731c
-from collections.abc import Hashable, Iterator, Sequence
+# %% ../nbs/api.ipynb #574e6cec
+import sys
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from numbers import Real
@@ -16,6 +17,7 @@ from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from .inference.ring_view import RingView
 
 from .arrays import Array
 from .batches.batcher import cells_of
@@ -38,7 +40,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from sklearn.utils import Tags
 
-# %% ../nbs/api.ipynb #24b958e8
+# %% ../nbs/api.ipynb #203e42e9
 def _sample_from(quantiles: Array) -> Array:
     "200 rows spread as the training data is, from its stored `quantiles`, which stand at normal scores from -3 to 3."
     scores = [NormalDist().inv_cdf(share) for share in np.linspace(0.001, 0.999, 200)]
@@ -52,7 +54,7 @@ class GeoViSTA:
     Parameters
     ----------
     preset
-        "default", "small", "paper" or "tiny": the sizes and the recipe to start from.
+        "default", "blend", "small", "paper" or "tiny": the sizes and the recipe to start from.
     check_units
         Refuse a Scene whose values lie far outside the training data's, as they do when a unit has changed.
     **settings
@@ -110,7 +112,7 @@ class GeoViSTA:
             Fixes the first weights and every random draw.
         vit
             A vision transformer from `pretrain`, its folder, or a model to take one from. The first stage is then
-            skipped.
+            skipped. The default preset has no such part, so it gives way to "blend".
         out
             A folder for the checkpoints and the result. No other process can write to it meanwhile.
         resume
@@ -133,7 +135,7 @@ class GeoViSTA:
         scene.raster.verify()
         overrides = self.overrides | ({} if seed is None else {"seed": seed})
         folder, budget = None if out is None else Path(out), checked_budget(minutes, steps)
-        job = Job("run", self.preset, overrides, budget, folder, resume, overwrite, progress)
+        job = Job("run", self.preset, overrides, budget, folder, resume, overwrite, progress, vit is not None)
         if isinstance(vit, str | PathLike):
             vit = read_run(Path(vit), "run" if Path(vit, "run.json").exists() else "vit")
         with job.locked():
@@ -153,7 +155,7 @@ class GeoViSTA:
         """
         return self.fit(scene, y, **options).transform(scene, options.get("progress", True))
 
-    def transform(self, scene: Scene, progress: bool = True) -> "pd.DataFrame":
+    def transform(self, scene: Scene, progress: bool = True, ids: Iterable[Hashable] | None = None) -> "pd.DataFrame":
         """One vector per polygon, indexed by id, in the Scene's order.
 
         Parameters
@@ -162,10 +164,15 @@ class GeoViSTA:
             The training Scene, or another with the same columns and bands.
         progress
             Show a progress bar, if it takes a while.
+        ids
+            Embed only these polygons, in this order. The whole Scene is still their context, so each gets the vector
+            that it would get with all the others. A Scene that is cut down to them would not give that.
         """
-        return next(self.transform_in_parts(scene, len(scene), progress))
+        return next(self.transform_in_parts(scene, sys.maxsize, progress, ids))
 
-    def transform_in_parts(self, scene: Scene, n_rows: int = 16_384, progress: bool = True) -> "Iterator[pd.DataFrame]":
+    def transform_in_parts(
+        self, scene: Scene, n_rows: int = 16_384, progress: bool = True, ids: Iterable[Hashable] | None = None
+    ) -> "Iterator[pd.DataFrame]":
         """What `transform` gives, in parts, for vectors that would not fit in memory. `write_table` takes them.
 
         Parameters
@@ -176,19 +183,24 @@ class GeoViSTA:
             The polygons in each part.
         progress
             Show a progress bar, if it takes a while.
+        ids
+            Embed only these polygons, with the whole Scene as their context.
         """
         import pandas as pd
 
         def framed(start: int, vectors: Array) -> pd.DataFrame:
             names = [f"e{i}" for i in range(vectors.shape[1])]
-            frame = pd.DataFrame(vectors, scene.index[start : start + n_rows], names, copy=False)
+            frame = pd.DataFrame(vectors, scene.index[rows[start : start + len(vectors)]], names, copy=False)
             frame.attrs["input_columns"] = list(self.columns)
             return frame
 
         if n_rows < 1:
             raise ValueError(f"A part holds at least one polygon, not {n_rows}")
-        batcher = self.batcher(scene)
-        return map(framed, count(0, n_rows), embed(self.run, batcher, n_rows, progress))
+        rows = np.arange(len(scene)) if ids is None else scene.rows_of([ids] if isinstance(ids, str) else ids)
+        if not len(rows):
+            raise ValueError("ids is empty; name at least one polygon, or leave it out to embed them all")
+        n_rows = min(n_rows, len(rows))
+        return map(framed, count(0, n_rows), embed(self.run, self.batcher(scene), n_rows, progress, rows))
 
     def impute(self, scene: Scene, use_neighbours: bool = True) -> "pd.DataFrame":
         """The table in its own units, each gap filled with the model's guess.
@@ -208,8 +220,10 @@ class GeoViSTA:
         id: Hashable = None,
         position: Sequence[float] | Array | None = None,
         max_rows: int | None = None,
-    ) -> WindowView:
+    ) -> WindowView | RingView:
         """One window of the model, to look at its attention and its reconstructions.
+
+        For the default preset it is one polygon's rings: those of `id`, or of the polygon nearest to `position`.
 
         Parameters
         ----------
@@ -225,6 +239,9 @@ class GeoViSTA:
         if (id is None) == (position is None):
             raise ValueError("Give either a polygon's id or a position")
         centre = scene.position[scene.rows_of([id])[0]] if position is None else np.asarray(position, float)
+        if self.settings.rings:
+            row = np.square(scene.position - centre).sum(1).argmin() if id is None else scene.rows_of([id])[0]
+            return RingView(self.run, self.batcher(scene), int(row))
         return WindowView(self.run, self.batcher(scene), centre, max_rows or self.settings.embed_max_rows)
 
     def save(self, folder: StrPath, overwrite: bool = False) -> None:
@@ -279,11 +296,8 @@ class GeoViSTA:
             run.vit.load_state_dict(self.run.vit.state_dict())
         model = GeoViSTA(**self.get_params())._adopt(run)
         zones = HELD_OUT * np.isin(scene.ids, self.held_out_ids) + VALIDATION * np.isin(scene.ids, self.validation_ids)
-        batcher = model.batcher(scene)
-        if (zones == TRAIN).any():
-            split = Split.around(batcher.scene, zones)
-            batcher = run.recipe.batcher(batcher.scene, split)
-        finish(run, batcher)
+        matched = self.match(scene)
+        finish(run, run.recipe.batcher(matched, Split.around(matched, zones) if (zones == TRAIN).any() else None))
         return model
 
     def match(self, scene: Scene) -> Scene:
@@ -421,7 +435,7 @@ class GeoViSTA:
         "The polygons that gave the validation loss, and were not trained on."
         return self.run.about.validation_ids
 
-# %% ../nbs/api.ipynb #c62112b7
+# %% ../nbs/api.ipynb #947d4b7f
 def pretrain(
     rasters: Sequence[Raster] | Sequence[StrPath],
     validate: Sequence[Raster] | Sequence[StrPath] = (),
@@ -464,7 +478,7 @@ def pretrain(
         them.
     """
     folder, budget = None if out is None else Path(out), checked_budget(minutes, steps)
-    job = Job("vit", preset, settings, budget, folder, resume, overwrite, progress)
+    job = Job("vit", preset, settings, budget, folder, resume, overwrite, progress, has_vit=True)
     parts = _opened(rasters, cache), _opened(validate, cache)
     trained, checked = ({Path(path).resolve() for path in getattr(part, "paths", ())} for part in parts)
     if both := trained & checked:

@@ -5,7 +5,9 @@
 # %% auto #0
 __all__ = ['Context']
 
-# %% ../../nbs/recipes/03_context.ipynb #c59395cd
+# %% ../../nbs/recipes/03_context.ipynb #5c513b01
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -13,7 +15,7 @@ from torch import Tensor
 
 from ..arrays import Array
 
-# %% ../../nbs/recipes/03_context.ipynb #463aa921
+# %% ../../nbs/recipes/03_context.ipynb #8b7825d3
 _EPSILON = 0.01  # with next to nothing around, the context fades to zero, the median
 
 
@@ -31,22 +33,45 @@ class Context:
     "Averages of `table` around each polygon, from those where `is_eligible`, on a grid of `cell_px`."
 
     def __init__(self, position: Array, table: Array, is_eligible: Array, cell_px: float) -> None:
-        self.at = position.clip(-(2**29), 2**29) / cell_px
+        self.at, self.table = position.clip(-(2**29), 2**29) / cell_px, table
         own = _key(*np.floor(self.at).astype(np.int64).T)
         self.keys, self.counts = np.unique(own[is_eligible], return_counts=True)
-        own = np.searchsorted(self.keys, own)
+        self.own = own = np.where(is_eligible, np.searchsorted(self.keys, own), -1)
         self.sums = torch.zeros(len(self.keys), 2 * table.shape[1])  # each cell's numerators, then its denominators
         for rows in np.array_split(np.flatnonzero(is_eligible), len(table) // 8192 + 1):
-            terms = np.concatenate([np.nan_to_num(table[rows]), np.isfinite(table[rows])], 1)
-            self.sums.index_add_(0, torch.from_numpy(own[rows]), torch.from_numpy(terms))
+            self.sums.index_add_(0, torch.from_numpy(own[rows]), self._terms(rows))
 
-    def __call__(self, rows: Array) -> Tensor:
-        "`(rows, columns)`."
+    def _terms(self, rows: Array) -> Tensor:
+        return torch.from_numpy(np.concatenate([np.nan_to_num(self.table[rows]), np.isfinite(self.table[rows])], 1))
+
+    def _cells_around(self, rows: Array) -> tuple[Array, Array]:
+        "`(rows, 16)` twice: the cells' places in `sums`, and the weight of one polygon in each."
         at = self.at[rows].T[..., None]
         columns, lines = around = np.floor(at - 0.5).astype(np.int64) + np.arange(-1, 3)
         (across, down), keys = _spline(around + 0.5 - at), _key(columns[:, None], lines[..., None])
         found = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         shares = across[:, None] * down[..., None] * (self.keys[found] == keys) / self.counts[found]
-        cells, weights = torch.from_numpy(found).flatten(1), torch.from_numpy(shares).float().flatten(1)
-        total, count = F.embedding_bag(cells, self.sums, mode="sum", per_sample_weights=weights).tensor_split(2, 1)
+        return found.reshape(-1, 16), shares.reshape(-1, 16).astype(np.float32)
+
+    def _weighted_sums(self, cells: Array, weights: Array) -> Tensor:
+        shares = torch.from_numpy(weights)
+        return F.embedding_bag(torch.from_numpy(cells), self.sums, mode="sum", per_sample_weights=shares)
+
+    def __call__(self, rows: Array) -> Tensor:
+        "`(rows, columns)`."
+        total, count = self._weighted_sums(*self._cells_around(rows)).tensor_split(2, 1)
         return total / (count + _EPSILON)
+
+    def of_others(self, rows: Array, left_out: Iterable[int] = ()) -> Array:
+        "The same without each polygon's own values or those of `left_out`, and NaN where the others have none."
+        cells, weights = self._cells_around(rows)
+
+        def part_of(polygons: Array) -> Array:
+            shares = (weights * (cells == self.own[polygons, None])).sum(1, keepdims=True)
+            return np.asarray(shares * self._terms(polygons).numpy())
+
+        sums = self._weighted_sums(cells, weights).numpy() - part_of(rows)
+        for polygon in left_out:
+            sums -= part_of(np.full(len(rows), polygon)) * (rows != polygon)[:, None]
+        total, count = np.split(sums, 2, 1)
+        return np.where(count > 1e-5, total / (count + _EPSILON), np.nan)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['finish', 'Job', 'pretrain_run', 'fit_run']
 
-# %% ../../nbs/training/06_fitting.ipynb #698513e9
+# %% ../../nbs/training/06_fitting.ipynb #d2411e89
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -33,7 +33,7 @@ from geovista.kernels.devices import (
     missing_for_compiling,
 )
 from ..kernels.processes import join_processes, on_first, rank_and_size, summed
-from ..model.settings import MACHINE_SETTINGS, Settings, settings_for
+from ..model.settings import MACHINE_SETTINGS, Settings, preset_for, settings_for
 from ..recipes.paper import fill_in_sizes, pretraining
 from ..recipes.recipe import ScaledScene, Stage
 from ..storage import NEXT, latest, locked_folder, new_folder, publish, read_manifest, remove, staged
@@ -51,7 +51,7 @@ from geovista.training.runs import (
 )
 from .stages import given_steps, should_compile, timed_steps
 
-# %% ../../nbs/training/06_fitting.ipynb #dcf4d0b6
+# %% ../../nbs/training/06_fitting.ipynb #e0118e56
 def finish(run: Run, batcher: ScaledScene) -> None:
     "Let the recipe fit what it fits after the last step."
     with explain_memory(run.settings.memory_advice), torch.no_grad():
@@ -70,16 +70,18 @@ class Job:
     resume: bool = False
     overwrite: bool = False
     show: bool = True
+    has_vit: bool = False  # a vision transformer is pretrained or given
 
     def __post_init__(self) -> None:
         if self.resume and (self.overwrite or not self.out):
             raise ValueError("To resume, name the run's folder as `out`, and do not ask to overwrite it")
+        self.asked_preset, self.preset = self.preset, preset_for(self.preset, self.overrides, self.has_vit)
         self.settings, self.started = settings_for(self.preset, **self.overrides), time.perf_counter()
         self.device = choose_device(self.settings.device)
         if self.settings.compile and (missing := missing_for_compiling(self.device)):
             raise ValueError(f"compile=True needs {missing}; leave compile unset to train without it")
         join_processes(self.device)
-        if self.device.type == "cuda" and "micro_batch" not in self.overrides:
+        if self.device.type == "cuda" and "micro_batch" not in self.overrides and not self.settings.rings:
             rank, n_processes = rank_and_size()
             gpu_bytes = torch.zeros(n_processes, dtype=torch.int64)
             gpu_bytes[rank] = torch.cuda.get_device_properties(self.device).total_memory
@@ -114,7 +116,7 @@ class Job:
         asked = {
             name: value for name, value in asdict(self.settings).items() if name in self.overrides and value is not None
         }
-        asked |= self.budget | ({} if self.preset == "default" else {"preset": self.preset})
+        asked |= self.budget | ({} if self.asked_preset == "default" else {"preset": self.preset})
         stored = asdict(run.settings) | run.about.budget | {"preset": run.about.preset}
         for name, value in asked.items():
             if value != stored.get(name):
@@ -222,7 +224,7 @@ def pretrain_run(job: Job, rasters: Sequence[Raster], validation: Sequence[Raste
     stage = pretraining(run.vit, run.settings, source, check if len(validation) else None)
     return job.carry_out(run, [stage], lambda _: None, None)
 
-# %% ../../nbs/training/06_fitting.ipynb #455f7144
+# %% ../../nbs/training/06_fitting.ipynb #9488f852
 _VIT_SETTINGS = ("window_px", "patch_px", "image_width", "image_depth", "decoder_width", "decoder_depth")
 
 
@@ -236,14 +238,18 @@ def _sized_for(vit: Run, job: Job) -> Settings:
 
 def _new_run(job: Job, data: str, scene: Scene, split: Split, vit: Run | None) -> Run:
     raster, cells = scene.raster, cells_of(scene, split)
-    if np.isnan(cells[:, : len(scene.columns)]).all():
-        raise ValueError("The training polygons have no value in any column")
+    if np.isnan(cells[:, : len(scene.columns) or None]).all():
+        raise ValueError("The training polygons have no value in any column" + ("" if scene.columns else " or band"))
+    if not (job.settings.rings or (scene.columns and raster.bands)):
+        raise ValueError(f"The preset {job.preset!r} needs both a raster and a table; the default takes either alone")
     ids = {"held_out_ids": HELD_OUT, "validation_ids": VALIDATION}
     table = {name: scene.ids[split.polygons == zone].tolist() for name, zone in ids.items()}
     about = job.describe(data, raster, columns=scene.columns, categories=scene.categories, **table)
     s = recipe_for(job.settings).fill_in(_sized_for(vit, job) if vit else job.settings, scene, split)
     if vit:
         bands = vit.band_scaler
+    elif s.rings:  # its pixels are scaled as the polygons' band means are
+        bands = BandScaler(np.zeros(len(raster.bands)), np.ones(len(raster.bands)))
     else:
         bands = BandScaler.fit(sample_pixels([raster], split.pixels == TRAIN), raster.is_unit_vector)
     run = Run("run", about, s, bands, ColumnScaler.fit(cells))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['T', 'SAVING_SHARE', 'Progress', 'updates', 'Checkpoints', 'validate', 'train']
 
-# %% ../../nbs/training/03_loop.ipynb #67f97ac7
+# %% ../../nbs/training/03_loop.ipynb #966e4f64
 import sys
 import time
 from collections import deque
@@ -29,7 +29,7 @@ from ..kernels.processes import on_first, parts_of, rank_and_size, summed
 from ..memory import release_memory
 from ..model.settings import Settings
 from ..recipes.recipe import Stage
-from .schedule import make_optimiser, rate_factor
+from .schedule import last_step, level_rate_factor, make_optimiser, rate_factor
 
 # %% ../../nbs/training/03_loop.ipynb #f5704d48
 @dataclass
@@ -74,7 +74,7 @@ def _pieces(stage: Stage, s: Settings, steps: range, device: torch.device) -> It
         for part in parts:
             yield step, part is parts[-1], divisors, draw.cut(part)
 
-# %% ../../nbs/training/03_loop.ipynb #7d07d232
+# %% ../../nbs/training/03_loop.ipynb #38b4fc50
 def updates(stage: Stage, s: Settings, progress: Progress) -> Iterator[Tensor]:
     "Do the remaining steps. After each, yield this process's share of each loss, and 1 if the step was skipped."
     device, n_processes = next(stage.module.parameters()).device, rank_and_size()[1]
@@ -87,6 +87,7 @@ def updates(stage: Stage, s: Settings, progress: Progress) -> Iterator[Tensor]:
     shared = DistributedDataParallel(stage.module, find_unused_parameters=True) if n_processes > 1 else None
     weights = n_processes * torch.tensor(list(stage.weights.values()), dtype=torch.float32, device=device)
     losses, is_broken = torch.zeros_like(weights), torch.zeros((), device=device)
+    schedule = level_rate_factor if stage.stopping else rate_factor
     pieces = _pieces(stage, s, range(len(progress.losses), progress.n_steps), device)
     for step, is_last, divisors, arguments in pieces if device.type == "cpu" else _ahead(pieces, 2):
         with shared.no_sync() if shared and not is_last else nullcontext():
@@ -98,7 +99,7 @@ def updates(stage: Stage, s: Settings, progress: Progress) -> Iterator[Tensor]:
             norm = nn.utils.clip_grad_norm_(trained, s.clip_norm, foreach=device.type in ("cpu", "cuda"))
             is_broken.masked_fill_(~(norm + summed(losses.sum())).isfinite(), 1)
             for group in optimiser.param_groups:
-                group["lr"] = stage.rate * rate_factor(step, progress.n_steps, stage.warmup)
+                group["lr"] = stage.rate * schedule(step, progress.n_steps, stage.warmup)
             step_unless(optimiser, is_broken)
             optimiser.zero_grad()
             progress.optimiser = {i: optimiser.state[p] for i, p in enumerate(trained) if p in optimiser.state}
@@ -132,7 +133,7 @@ class Checkpoints:
         if on_first(lambda: self.clock() - self.written_at >= wait):
             self.save()
 
-# %% ../../nbs/training/03_loop.ipynb #95186c4b
+# %% ../../nbs/training/03_loop.ipynb #23a1104d
 @torch.no_grad()
 def validate(stage: Stage, s: Settings) -> list[float]:
     assert stage.validation
@@ -144,10 +145,20 @@ def validate(stage: Stage, s: Settings) -> list[float]:
     return (torch.stack(sums).sum(0) / _divisors(stage, draw, device)).tolist()
 
 
+def _end_by_validation(stage: Stage, progress: Progress) -> None:
+    "Bring the last step forward, if the stage's rule says so."
+    if stopping := stage.stopping:
+        place = list(progress.weights).index(stopping.loss)
+        curve = {int(step): losses[place] for step, *losses in progress.validation}
+        progress.n_steps = on_first(lambda: last_step(progress.n_steps, curve, stopping.earliest_step))
+
+
 def train(stage: Stage, s: Settings, progress: Progress, checkpoints: Checkpoints, show: bool = True) -> None:
     "Finish `stage`. A checkpoint is saved now and then, always with `progress` and the weights in step."
+    _end_by_validation(stage, progress)
     n_steps, step, pending = progress.n_steps, len(progress.losses), []
-    check_every, validate_every = 1 if next(stage.module.parameters()).is_cpu else 20, max(n_steps // 20, 20)
+    check_every = 1 if next(stage.module.parameters()).is_cpu else 20
+    validate_every = 50 if stage.stopping else max(n_steps // 20, 20)
     bar = tqdm(
         desc=stage.name, total=n_steps, initial=step, unit="step", smoothing=0.02,
         disable=not show or rank_and_size()[0] > 0 or step == n_steps, mininterval=0.2 if sys.stderr.isatty() else 5,
@@ -156,7 +167,7 @@ def train(stage: Stage, s: Settings, progress: Progress, checkpoints: Checkpoint
         for outcome in updates(stage, s, progress):
             pending.append(outcome)
             step += 1
-            is_validated = step % validate_every == 0 or step == n_steps
+            is_validated = step % validate_every == 0 or step == progress.n_steps
             if step % check_every and not is_validated:
                 continue
             for *losses, is_broken in summed(torch.stack(pending)).tolist():
@@ -171,8 +182,12 @@ def train(stage: Stage, s: Settings, progress: Progress, checkpoints: Checkpoint
                 release_memory()
             if is_validated and stage.validation:
                 progress.validation.append([step, *validate(stage, s)])
+                _end_by_validation(stage, progress)
+                bar.total = progress.n_steps
             bar.set_postfix_str(f"loss {sum(progress.losses[-1]):.3f}", refresh=False)
             bar.update(len(pending))
             pending.clear()
             checkpoints.save_if_due()
+            if step == progress.n_steps:
+                break
     progress.optimiser = {}

@@ -6,7 +6,7 @@
 __all__ = ['RUN_FORMAT', 'CHECKPOINT', 'WEIGHTS', 'Description', 'recipe_for', 'Run', 'write_state', 'write_run', 'files_to_keep',
            'stored_settings', 'read_run']
 
-# %% ../../nbs/training/04_runs.ipynb #735bd423
+# %% ../../nbs/training/04_runs.ipynb #cae8a7dd
 import json
 import zlib
 from dataclasses import asdict, dataclass, field, replace
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import safetensors.torch
 import torch
+from ..recipes.ringed import RingRecipe
 from torch import Tensor, nn
 
 from ..batches.scaling import BandScaler, ColumnScaler
@@ -53,8 +54,10 @@ class Description:
     held_out_ids: list[Any] = field(default_factory=list)
     validation_ids: list[Any] = field(default_factory=list)
 
-# %% ../../nbs/training/04_runs.ipynb #81e15684
+# %% ../../nbs/training/04_runs.ipynb #ee644460
 def recipe_for(s: Settings) -> type[Recipe[Any, Any]]:
+    if s.rings:
+        return RingRecipe
     return BlendRecipe if has_additions(s) else PaperRecipe
 
 # %% ../../nbs/training/04_runs.ipynb #60530c08
@@ -176,7 +179,7 @@ def _upgrade_format_1(contents: dict[str, Any], tensors: dict[str, Tensor]) -> N
             if len(tensors[name]):
                 tensors[name] = nn.functional.pad(tensors[name], (0, 1))[:, :width]
 
-# %% ../../nbs/training/04_runs.ipynb #75e50bb0
+# %% ../../nbs/training/04_runs.ipynb #6c3597ad
 def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 
@@ -196,6 +199,7 @@ def read_run(folder: Path, kind: str = "run", unfinished: bool = False, **machin
         run.network.load_state_dict(_under("network/", tensors))
         for stage, n_steps in contents["steps"].items():
             losses, validation = (tensors[f"{stage}/{name}"].tolist() for name in ("losses", "validation"))
+            n_steps = len(losses) if is_finished else n_steps  # validation may have ended it sooner
             progress = run.progress[stage] = Progress(n_steps, contents["losses"][stage], losses, validation)
             for name, value in _under(f"{stage}/optimiser/", tensors).items():
                 number, moment = name.split("/")
