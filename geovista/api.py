@@ -17,7 +17,6 @@ from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from .inference.ring_view import RingView
 
 from .arrays import Array
 from .batches.batcher import cells_of
@@ -26,6 +25,7 @@ from .data.scene import Raster, Scene
 from .data.splits import HELD_OUT, TRAIN, VALIDATION, Split
 from .inference.embedding import embed
 from .inference.impute import impute
+from .inference.ring_view import RingView
 from .inference.window import WindowView
 from .kernels.devices import choose_device
 from .kernels.processes import on_first

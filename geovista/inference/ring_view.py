@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Effects', 'RingView']
 
-# %% ../../nbs/inference/04_ring_view.ipynb #89f6f275
+# %% ../../nbs/inference/04_ring_view.ipynb #44c2b5a8
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -40,7 +40,7 @@ class Effects:
 def _array(values: Tensor) -> Array:
     return values.float().cpu().numpy()
 
-# %% ../../nbs/inference/04_ring_view.ipynb #1312d3a3
+# %% ../../nbs/inference/04_ring_view.ipynb #e410a747
 class RingView:
     "One polygon's surroundings as a fitted model sees them."
 
@@ -95,7 +95,7 @@ class RingView:
         return image
 
     @torch.no_grad()
-    def attention(self, rows: Sequence[int] | None = None) -> dict[str, Attention]:
+    def attention(self, rows: Array | Sequence[int] | None = None) -> dict[str, Attention]:
         "`table_from_image`, `table_from_table` and `image_from_table`. Only row 0 asks, so `rows` changes nothing."
         network, seen, encoded = self._network, self._seen, self._network.encode(self._seen)
         is_listed = np.r_[True, self._is_neighbour, np.ones(len(self.average_sides_px), bool)]
@@ -111,11 +111,12 @@ class RingView:
         of_rows = np.insert(of_rows, 0, 0, -1)  # the polygon does not attend to itself
         by_patches = of(network.image_from_table, network.mask_tokens[None], *network.table_as_keys(encoded, seen))
         patch_to_row_km = np.linalg.norm(self.patch_km[:, None] - row_km, axis=-1)
-        return {
-            "table_from_image": Attention(*of_patches, distance_km=np.hypot(*self.patch_km.T)[None]),
-            "table_from_table": Attention(*of_rows[..., is_listed], distance_km=np.hypot(*row_km.T)[None]),
-            "image_from_table": Attention(*by_patches[..., is_listed], distance_km=patch_to_row_km),
+        found = {
+            "table_from_image": (*of_patches, np.hypot(*self.patch_km.T)[None]),
+            "table_from_table": (*of_rows[..., is_listed], np.hypot(*row_km.T)[None]),
+            "image_from_table": (*by_patches[..., is_listed], patch_to_row_km),
         }
+        return {name: Attention(*arrays) for name, arrays in found.items()}
 
     def _hiding(self, is_row_masked: Array, is_patch_masked: Array) -> Examples:
         "One example for each line of the masks `(examples, rows + averages)` and `(examples, patches)`."

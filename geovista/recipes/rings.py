@@ -64,7 +64,7 @@ def _summed_area(values: Array) -> Array:
             table[line + 1] += table[line]
     return table
 
-# %% ../../nbs/recipes/10_rings.ipynb #1f33c5b7
+# %% ../../nbs/recipes/10_rings.ipynb #ddc091f1
 TILE_PX = 4096
 
 
@@ -81,7 +81,7 @@ def _band_sums(
 
     def box_sums(rows: Array, columns: Array) -> Array:
         corners = (rows[..., :, None] - top) * table.shape[1] + columns[..., None, :] - left
-        return np.diff(np.diff(table.reshape(-1, 3).take(corners, 0), axis=-2), axis=-3)
+        return np.asarray(np.diff(np.diff(table.reshape(-1, 3).take(corners, 0), axis=-2), axis=-3))
 
     by_span = box_sums(np.c_[row, row + 1], spans[:, 1:3]).reshape(-1, 3)
     footprint = np.stack([np.bincount(polygon, term, len(lines)) for term in by_span.T], -1)

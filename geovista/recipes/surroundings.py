@@ -59,11 +59,12 @@ def patch_sides_px(s: Settings) -> Array:
     assert s.finest_patch_px and s.n_rings, "the rings are sized before a model is built"
     return np.asarray(s.finest_patch_px * 3 ** np.arange(s.n_rings))
 
-# %% ../../nbs/recipes/11_surroundings.ipynb #7a4e19af
+# %% ../../nbs/recipes/11_surroundings.ipynb #31e54ce6
 def _scaled_shapes(scene: Scene, polygon_px: float) -> Array:
     log_area, compactness, hull_ratio = scene.shape.astype(np.float64).T
     size = np.log(np.expm1(log_area).clip(1e-12) / (polygon_px * scene.raster.pixel_km) ** 2)
-    return np.c_[size / 1.5, (compactness - 0.5) / 0.2, (hull_ratio - 0.8) / 0.12].clip(-4, 4).astype(np.float32)
+    centred = np.stack([size / 1.5, (compactness - 0.5) / 0.2, (hull_ratio - 0.8) / 0.12], 1)
+    return centred.clip(-4, 4).astype(np.float32)
 
 
 class Surroundings:

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import safetensors.torch
 import torch
-from ..recipes.ringed import RingRecipe
 from torch import Tensor, nn
 
 from ..batches.scaling import BandScaler, ColumnScaler
@@ -27,6 +26,7 @@ from ..model.vit import ViT
 from ..recipes.blended import BlendRecipe, has_additions
 from ..recipes.paper import PaperRecipe
 from ..recipes.recipe import Recipe, Schema
+from ..recipes.ringed import RingRecipe
 from ..storage import KEPT_SCENE, atomic, read_manifest, write_manifest
 from .loop import Progress
 
