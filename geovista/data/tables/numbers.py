@@ -123,7 +123,7 @@ def _plain_decimals(text: pd.Series) -> pd.Series | None:
     except ValueError:
         return None
 
-# %% ../../../nbs/data/tables/01_numbers.ipynb #7c432ce9
+# %% ../../../nbs/data/tables/01_numbers.ipynb #c006491b
 def _values(column: _Numbers, mark: str, is_continental: bool, notes: list[str]) -> pd.Series:
     "The column as floats, with their signs."
     values, name, bare = _convert(column.digits, mark).fillna(column.stored), column.name, column.bare
@@ -136,9 +136,11 @@ def _values(column: _Numbers, mark: str, is_continental: bool, notes: list[str])
             f"In column {name!r}, {bare[is_bracketed].iloc[0]!r} could be negative or only uncertain; "
             "write such cells with a minus or without brackets, or exclude the column"
         )
-    if dashed.nunique() > 1 or bare[is_dashed].str.contains("[.,][0-9]{2}-").any():
+    is_lowest = not (values[values > 0] < dashed.min()).any()
+    has_cents, is_round = (bare[is_dashed].str.contains(end).any() for end in ("[.,][0-9]{2}-", "00-|1939-"))
+    if dashed.nunique() > 1 or has_cents or not (is_lowest or is_round):
         is_negative = is_bracketed | is_dashed
-    elif dashed.max() > values.min():
+    elif not is_lowest:
         raise ValueError(
             f"In column {name!r}, {bare[is_dashed].iloc[0]!r} could be negative or a lowest bracket; "
             "write it with the minus in front or with none, list it under missing, or exclude the column"
