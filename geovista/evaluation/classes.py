@@ -34,7 +34,7 @@ def as_classes(column: pd.Series) -> pd.Series:
         )
     return pd.Series(classes, column.index, name=column.name)
 
-# %% ../../nbs/evaluation/17_classes.ipynb #66b142e9
+# %% ../../nbs/evaluation/17_classes.ipynb #b9876760
 MAX_CODES = 20
 _AMOUNT_NAME = re.compile(
     r"(^|[^a-z])(n|num|number|counts?|total|deaths|cases|rate|pct|percent|days|years)($|[^a-z])|%"
@@ -73,6 +73,6 @@ def typed(column: pd.Series, cells: pd.Series, classes: Collection[str] | None) 
         raise ValueError(
             f"The outcome {column.name!r} has only the values {examples(as_classes(column).cat.categories, 6)}, "
             f"which could be classes or amounts. Give classes=[{column.name!r}] if they are codes, or classes=[] "
-            "if no outcome is coded (in a shell, --classes with those names or with none)"
+            "if no outcome is coded (in a shell, --outcome-classes with those names or with none)"
         )
     return column.astype(np.float64)

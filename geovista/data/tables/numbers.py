@@ -123,7 +123,7 @@ def _plain_decimals(text: pd.Series) -> pd.Series | None:
     except ValueError:
         return None
 
-# %% ../../../nbs/data/tables/01_numbers.ipynb #c006491b
+# %% ../../../nbs/data/tables/01_numbers.ipynb #66f1374c
 def _values(column: _Numbers, mark: str, is_continental: bool, notes: list[str]) -> pd.Series:
     "The column as floats, with their signs."
     values, name, bare = _convert(column.digits, mark).fillna(column.stored), column.name, column.bare
@@ -134,7 +134,7 @@ def _values(column: _Numbers, mark: str, is_continental: bool, notes: list[str])
     if is_continental and is_bracketed.any():
         raise ValueError(
             f"In column {name!r}, {bare[is_bracketed].iloc[0]!r} could be negative or only uncertain; "
-            "write such cells with a minus or without brackets, or exclude the column"
+            "write such cells with a minus or without brackets, or remove the column"
         )
     is_lowest = not (values[values > 0] < dashed.min()).any()
     has_cents, is_round = (bare[is_dashed].str.contains(end).any() for end in ("[.,][0-9]{2}-", "00-|1939-"))
@@ -143,7 +143,7 @@ def _values(column: _Numbers, mark: str, is_continental: bool, notes: list[str])
     elif not is_lowest:
         raise ValueError(
             f"In column {name!r}, {bare[is_dashed].iloc[0]!r} could be negative or a lowest bracket; "
-            "write it with the minus in front or with none, list it under missing, or exclude the column"
+            "write it with the minus in front or with none, list it under missing, or remove the column"
         )
     else:
         is_bound |= is_dashed
