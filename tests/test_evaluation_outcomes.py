@@ -1,5 +1,6 @@
 """Outcomes as people save them give the right value for each polygon, or a message that names the cause."""
 
+import zipfile
 from dataclasses import replace
 
 import geopandas as gpd
@@ -104,10 +105,14 @@ def test_a_census_download_gives_its_estimates_with_their_bounds(saved):
         '"0500000US01007","Bibb County, Alabama","-","**",\n'
     )
     tracts = pd.Index([f"0100{county}020100" for county in (1, 3, 5, 7)], name="GEOID")
-    with pytest.warns(LeftOutWarning, match="NAME|margins of error"):
-        joined = join_outcomes(tracts, path, [])[1]
-    assert joined.columns.tolist() == ["B19013_001E"]
-    assert_array_equal(joined["B19013_001E"], [2500, 250_000, 36422, np.nan])
+    with zipfile.ZipFile(path.with_suffix(".zip"), "w") as archive:
+        archive.write(path, "B19013-Data.csv")
+        archive.writestr("B19013-Column-Metadata.csv", "Column Name,Label\nGEO_ID,Geography\n")
+    for source in path, path.with_suffix(".zip"), pd.read_csv(path):
+        with pytest.warns(LeftOutWarning, match="NAME|margins of error"):
+            joined = join_outcomes(tracts, source, [])[1]
+        assert joined.columns.tolist() == ["B19013_001E"]
+        assert_array_equal(joined["B19013_001E"], [2500, 250_000, 36422, np.nan])
 
 
 @pytest.mark.parametrize(

@@ -161,6 +161,10 @@ HEADERS = {
         [["id", "A", None, None, None], [None, "Men", None, "Women", None], [None, "n", "%", "n", "%"]],
         [f"A {name}" for name in GROUPED],
     ),
+    "ranges": (
+        [["id", "Age", None, None, None], [None, "0-14", "15-39", "40-64", "65+"]],
+        ["Age 0-14", "Age 15-39", "Age 40-64", "Age 65+"],
+    ),
     "repeated per cent": ([["id", "Men", "%", "Women", "%"]], ["Men", "Men %", "Women", "Women %"]),
     "no second row": ([["id", "Men", None, "Women", None]], ["Men", "Unnamed: 2", "Women", "Unnamed: 4"]),
 }
@@ -178,3 +182,16 @@ def test_flags_in_columns_of_their_own_are_no_features(workbook):
     rows = [["TIME", "TIME", 2019, None, 2020, None], ["GEO (Codes)", "GEO (Labels)"]]
     rows += [[f"AT1{i}", f"Land {i}", 1.5 + i, "e", ":", "c" * (i % 2)] for i in range(4)]
     assert features(workbook(rows), "GEO (Codes)") == {"2019": [1.5, 2.5, 3.5, 4.5], "2020": [-1] * 4}
+
+
+def test_measurements_that_resemble_margins_or_codes_stay():
+    steps = np.arange(40.0) ** 2
+    sectors = {f"JOBS_{letter}": steps + 0.5 for letter in "EFM"}
+    vast = {"methane": 9.1e11 + steps * 123_456_789, "ALAND": 2e11 + 7 * steps}
+    table = pd.DataFrame({**sectors, **vast, "buffer_500M": steps, "id": [f"p{i}" for i in range(40)]})
+    assert list(features(table)) == list(table)[:-1]
+
+
+def test_a_bound_settles_the_whole_file_and_plus_minus_marks_a_margin(text_file):
+    rows = [["id", "v", "w", "m"], *([f"p{i}", "250,000+" if i else "31,000", "1,200", "±120"] for i in range(4))]
+    assert features(text_file(rows, ",")) == {"v": [31000, 250_000, 250_000, 250_000], "w": [1200] * 4}

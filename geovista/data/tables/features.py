@@ -91,7 +91,7 @@ def _why_a_label(name: str, column: pd.Series, ids: pd.Series | pd.Index) -> str
         return "repeating the id or its first digits"
     return "of long codes" if _is_long_code(name, column) else None
 
-# %% ../../../nbs/data/tables/04_features.ipynb #71d49200
+# %% ../../../nbs/data/tables/04_features.ipynb #271e92cf
 _MARGIN_NAME = re.compile(
     r"""(.*_)?(margins?_of_error|moe|standard_error|std_?err(or)?|confidence_(limit|interval)|annotation_of
         | (lower|upper)_(95_)?ci | ci_(low|lower|high|upper) | obs_flag | obs_status | conf_status)(_.*)?""",
@@ -106,7 +106,9 @@ def _is_margin(name: str, names: Collection[str]) -> bool:
         re.sub(r"(?<=\d)NA$", "N", name),
         re.sub(r"_M(?=\d{3}$)", "_E", name),
     ]
-    return bool(_MARGIN_NAME.fullmatch(_plain(name))) or any(twin != name and twin in names for twin in estimates)
+    is_lettered = any(name.removesuffix("M") + letter in names for letter in "FL")  # like sectors A to U
+    has_estimate = not is_lettered and any(twin != name and twin in names for twin in estimates)
+    return has_estimate or bool(_MARGIN_NAME.fullmatch(_plain(name)))
 
 # %% ../../../nbs/data/tables/04_features.ipynb #7598e174
 FEET_PER_METRE = 3.281
@@ -148,7 +150,7 @@ def coordinates_in(table: pd.DataFrame, outlines: gpd.GeoSeries) -> list[str]:
             found.append(name)
     return found
 
-# %% ../../../nbs/data/tables/04_features.ipynb #ca9451c0
+# %% ../../../nbs/data/tables/04_features.ipynb #b85d11f2
 def non_measurements(
     table: pd.DataFrame, ids: pd.Series | pd.Index, outlines: gpd.GeoSeries | None = None
 ) -> dict[str, str]:
@@ -156,7 +158,10 @@ def non_measurements(
     reasons = dict.fromkeys([] if outlines is None else coordinates_in(table, outlines), "of the polygons' coordinates")
     names = set(map(str, table.columns))
     for name, column in table.items():
-        if _is_margin(str(name), names):
+        has_plus_minus = column.dtype.kind != "f" and any(
+            str(cell).startswith(("±", "+/-")) for cell in column.head(50)
+        )
+        if has_plus_minus or _is_margin(str(name), names):
             reasons[name] = "of margins of error or flags"
         elif reason := _why_a_label(str(name), column, ids):
             reasons[name] = reason

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['Row', 'n_filled', 'has_id', 'header_row', 'qualified', 'find_header', 'is_packed', 'unpacked']
 
-# %% ../../../nbs/data/tables/02_headers.ipynb #b57e75e3
+# %% ../../../nbs/data/tables/02_headers.ipynb #12c7cf8d
 import re
 from collections import Counter
 from collections.abc import Iterable
 
 import pandas as pd
 
-from .ids import TEXT, examples, fold, require_unique, squeeze
+from .ids import examples, fold, require_unique, squeeze
 from .numbers import is_number
 
 # %% ../../../nbs/data/tables/02_headers.ipynb #15f57d33
@@ -69,7 +69,7 @@ def qualified(names: list[str]) -> list[str]:
             last = name or last
     return result
 
-# %% ../../../nbs/data/tables/02_headers.ipynb #d2e80014
+# %% ../../../nbs/data/tables/02_headers.ipynb #4d4f3ced
 def _nameless(names: list[str], body: list[Row]) -> set[int]:
     "The columns that hold something, and have no name or share one."
     counts = Counter(names)
@@ -77,9 +77,8 @@ def _nameless(names: list[str], body: list[Row]) -> set[int]:
 
 
 def _is_labels(row: Row) -> bool:
-    cells = pd.Series(row, dtype=TEXT).str.strip()
-    is_year = cells.str.fullmatch("(?:19|20)[0-9]{2}")
-    return not (is_number(cells) & ~is_year).any()
+    "Whether a row has words or years, and so is no row of totals."
+    return any(re.search(r"^(19|20)\d\d$|[^\d\s.,-]|\d-\d", cell.strip()) for cell in row)
 
 
 def find_header(rows: list[Row], id: str | None) -> tuple[range, list[str]]:

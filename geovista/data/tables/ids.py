@@ -18,19 +18,19 @@ import pandas as pd
 
 from ...arrays import Array
 
-# %% ../../../nbs/data/tables/00_ids.ipynb #9658713d
+# %% ../../../nbs/data/tables/00_ids.ipynb #c9547532
 TEXT = "string[pyarrow]"
 
 
 def examples(values: Iterable[Any], n: int = 3) -> str:
     "The first few values, for a message."
     first = [repr(str(value)[:60]) for value in islice(values, n + 1)]
-    return ", ".join(first[:n] + ["..."] * (len(first) > n))
+    return ", ".join([*first[:n], "..."] if len(first) > n else first)
 
 
 def counted(n: int, noun: str) -> str:
     "Such as `1 row` or `1,200 rows`."
-    return f"{n:,} {noun}" + "s" * int(n != 1)
+    return f"1 {noun}" if n == 1 else f"{n:,} {noun}s"
 
 
 def fold(name: Any) -> str:

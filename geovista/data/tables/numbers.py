@@ -80,7 +80,7 @@ def is_number(text: pd.Series) -> pd.Series:
     digits = _unsigned(_bare(text.astype(TEXT).str.strip()))
     return digits.str.fullmatch(f"(?:{_pattern('.')}|{_pattern(',')})").fillna(False).astype(bool)
 
-# %% ../../../nbs/data/tables/01_numbers.ipynb #919d1a1a
+# %% ../../../nbs/data/tables/01_numbers.ipynb #fddd2308
 @dataclass(frozen=True)
 class _Numbers:
     "A column of numbers whose decimal mark may still be open."
@@ -99,8 +99,6 @@ def _decimal_mark(column: _Numbers, settled: set[str], separator: str | None) ->
         return column.marks[0]
     marked, sizes = column.digits[is_marked], column.stored.abs()
     has_points = not marked.str.contains(",").any()
-    if column.bare[is_marked].str.contains("00[-+]$").any():  # a round bound, such as 250,000+
-        return "," if has_points else "."
     if len(settled) == 1:
         return next(iter(settled))
     if has_points and separator == "," and not settled and len(marked) == column.digits.count():
@@ -179,7 +177,7 @@ def _note_missing(name: str, cells: pd.Series, notes: list[str]) -> None:
     if len(cells):
         notes.append(f"Took {counted(len(cells), 'cell')} of {name!r} as missing: {examples(cells.unique())}")
 
-# %% ../../../nbs/data/tables/01_numbers.ipynb #d947ace9
+# %% ../../../nbs/data/tables/01_numbers.ipynb #ab984dad
 def _is_labels(bare: pd.Series) -> bool:
     if bare.str.fullmatch("0[0-9]+").any():
         return True
@@ -220,6 +218,8 @@ def _read_column(
             f"Column {name!r} has {digits[is_long].iloc[0]!r} beside cells with decimals, so a spreadsheet took "
             "points between thousands for decimal points; read the file that it was made from"
         )
+    if len(marks) == 2 and len(bounds := bare[bare.str.contains("[.,][0-9]00[-+]$").fillna(False)]):
+        marks = ["." if "," in bounds.iloc[0] else ","]  # the mark in a round bound such as 250,000+ groups thousands
     _note_missing(name, text[is_stray], notes)
     return _Numbers(name, bare, digits, stored, marks)
 

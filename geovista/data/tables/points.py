@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['read_point_file', 'coordinate_columns', 'points_of', 'locate']
 
-# %% ../../../nbs/data/tables/05_points.ipynb #abccdcfa
+# %% ../../../nbs/data/tables/05_points.ipynb #6c54e4fd
 import re
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from ..rasters.grids import parse_crs
 from ..scene import Scene
 from .ids import TEXT, find_column, fold
 
-# %% ../../../nbs/data/tables/05_points.ipynb #bdfd4aee
+# %% ../../../nbs/data/tables/05_points.ipynb #923197af
 _AXES = [r"(.*[ _.])?(lon|lng|longitude|longnum)|(gps.)?long", r"(.*[ _.])?(lat|latitude|latnum)"]
 
 
@@ -34,13 +35,20 @@ def read_point_file(path: Path, layer: str | None = None) -> gpd.GeoDataFrame | 
             pyarrow.parquet.read_metadata(path).metadata or {}
         ):
             frame = gpd.read_parquet(path)
-        elif suffix in (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml", ".zip"):
+        elif suffix in (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml") or _is_zipped_shapefile(path):
             frame = gpd.read_file(path, layer=layer)
         else:
             return None
     except (OSError, pyarrow.ArrowException, pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError):
         return None  # the reader of tables will read it, or say what is wrong
     return frame if _has_points(frame) else None
+
+
+def _is_zipped_shapefile(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return any(name.lower().endswith(".shp") for name in archive.namelist())
 
 
 def _has_points(table: pd.DataFrame) -> bool:
