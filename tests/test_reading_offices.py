@@ -1,5 +1,6 @@
 """Tables as statistical offices and spreadsheets lay them out, with made-up values."""
 
+import csv
 import gzip
 import zipfile
 
@@ -18,9 +19,8 @@ NAN = np.nan
 @pytest.fixture
 def text_file(tmp_path):
     def text_file(rows, separator="\t"):
-        pd.DataFrame(rows, dtype=object).to_csv(
-            path := tmp_path / "table.csv", sep=separator, header=False, index=False
-        )
+        with (path := tmp_path / "table.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, delimiter=separator).writerows(rows)
         return path
 
     return text_file
