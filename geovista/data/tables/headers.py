@@ -69,7 +69,7 @@ def qualified(names: list[str]) -> list[str]:
             last = name or last
     return result
 
-# %% ../../../nbs/data/tables/02_headers.ipynb #4d4f3ced
+# %% ../../../nbs/data/tables/02_headers.ipynb #f90039d6
 def _nameless(names: list[str], body: list[Row]) -> set[int]:
     "The columns that hold something, and have no name or share one."
     counts = Counter(names)
@@ -84,7 +84,10 @@ def _is_labels(row: Row) -> bool:
 def find_header(rows: list[Row], id: str | None) -> tuple[range, list[str]]:
     "Which of a file's first `rows` are its header, and the columns' names."
     at = header_row(rows, id)
-    width = max(len(row) for row in rows[at : at + 2] if row is rows[at] or not "".join(row[:1]).strip())
+    # A row of the header may stop after its last label.
+    below = [row for row in rows[at + 1 : at + 2] if not n_filled(row[:1])]
+    above = rows[max(at - 1, 0)] if len(rows[at]) == 1 else []
+    width = max(map(len, [above, rows[at], *below]))
     rows = [(row + [""] * width)[:width] for row in rows]
     key = next((i for i, cell in enumerate(rows[at]) if has_id([[cell]], id)), None)
     first = next(i for i, cell in enumerate(rows[at]) if cell.strip()) if key is None else key
@@ -99,11 +102,11 @@ def find_header(rows: list[Row], id: str | None) -> tuple[range, list[str]]:
         if not any(i > first and rows[stop][i].strip() for i in nameless(top, stop)) or rows[stop] == rows[at]:
             break
         stop += 1
-    for above in range(at - 1, max(at - 4, -1), -1):
-        if not n_filled(rows[above][1:]):
+    for higher in range(at - 1, max(at - 4, -1), -1):
+        if not n_filled(rows[higher][1:]):
             break
-        if len(nameless(above, stop)) < len(nameless(top, stop)):
-            top = above
+        if len(nameless(higher, stop)) < len(nameless(top, stop)):
+            top = higher
     names = _joined(rows[top:stop], -1 if key is None else key)
     if key is not None:
         names[key] = rows[at][key]
