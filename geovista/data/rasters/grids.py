@@ -7,10 +7,10 @@ __all__ = ['LONLAT', 'CrsLike', 'OWN_DISTORTION', 'MAX_DISTORTION', 'Bounds', 'B
            'transformer', 'parse_crs', 'distortion', 'centre_of', 'suits', 'local_crs', 'apply', 'overlap', 'Grid',
            'blocks', 'window_side', 'coarsening']
 
-# %% ../../../nbs/data/rasters/00_grids.ipynb #7ee28a7d
+# %% ../../../nbs/data/rasters/00_grids.ipynb #bc95e1ec
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import ceil, floor, log2
 from typing import Any
 
@@ -82,7 +82,7 @@ def local_crs(lon: Array, lat: Array) -> str:
         )
     return crs
 
-# %% ../../../nbs/data/rasters/00_grids.ipynb #65c0b49f
+# %% ../../../nbs/data/rasters/00_grids.ipynb #705c3054
 Bounds = tuple[float, float, float, float]  # west, south, east, north
 
 
@@ -107,7 +107,7 @@ class Grid:
     height: int
     width: int
 
-    @property
+    @cached_property
     def bounds(self) -> Bounds:
         x, y = self.sample(2)
         return x.min(), y.min(), x.max(), y.max()

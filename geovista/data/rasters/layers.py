@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Verdict', 'N_PLACES', 'tokens', 'layers_of', 'band_names']
 
-# %% ../../../nbs/data/rasters/08_layers.ipynb #3bf997c1
+# %% ../../../nbs/data/rasters/08_layers.ipynb #ad7baae5
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
@@ -20,10 +20,10 @@ import shapely
 
 from ...arrays import Array
 from .grids import Grid, apply, parse_crs, transformer
-from .tiles import Tile
+from .tiles import Dataset, Tile
 from .warping import bounds_in, footprints_on, is_copy
 
-# %% ../../../nbs/data/rasters/08_layers.ipynb #c70e4e22
+# %% ../../../nbs/data/rasters/08_layers.ipynb #a30f590a
 Verdict = Literal["tiles", "layers", "unsure"]
 N_PLACES = 16  # each way
 
@@ -53,18 +53,26 @@ def _values_at(tile: Tile, part: Grid) -> Array:
     x, y = transformer(part.crs, tile.grid.crs).transform(*apply(part.transform, *np.meshgrid(columns, rows)))
     with np.errstate(invalid="ignore"):
         places = np.floor(tile.grid.pixel_at(x.ravel(), y.ravel())).T
-    values, dataset = np.full((len(places), tile.n_read), np.nan), tile.open()
-    for i in np.flatnonzero(((places >= 0) & (places < [tile.grid.width, tile.grid.height])).all(1)):
-        column, row = map(int, places[i])
-        values[i] = tile.read(dataset, slice(row, row + 1), slice(column, column + 1)).ravel()
+    values = np.full((len(places), tile.n_read), np.nan)
+    is_on = ((places >= 0) & (places < [tile.grid.width, tile.grid.height])).all(1)
+    if is_on.any():
+        values[is_on] = _pick(tile, tile.open(), places[is_on].astype(int))
     return values
+
+
+def _pick(tile: Tile, dataset: Dataset, places: Array) -> Array:
+    "The values at columns and rows `(n, 2)`. Places that lie close together are read at once."
+    (left, top), (right, bottom) = places.min(0).tolist(), (places.max(0) + 1).tolist()
+    if (right - left) * (bottom - top) > 2**16:
+        return np.concatenate([_pick(tile, dataset, half) for half in np.array_split(places, 2)])
+    return tile.read(dataset, slice(top, bottom), slice(left, right))[:, places[:, 1] - top, places[:, 0] - left].T
 
 
 def _is_over_middle(tile: Tile, other: Tile) -> bool:
     x, y = other.grid.sample(3, tile.grid.crs)
     return bool(tile.grid.holds(x[1, 1], y[1, 1]))
 
-# %% ../../../nbs/data/rasters/08_layers.ipynb #fe224826
+# %% ../../../nbs/data/rasters/08_layers.ipynb #0014a748
 def _by_values(tile: Tile, other: Tile, ours: Array, theirs: Array, is_stacked: bool) -> Verdict:
     "The verdict on files that cover different ground, from the valid values that they have at the same places."
     if not len(ours):
@@ -86,17 +94,20 @@ def _by_values(tile: Tile, other: Tile, ours: Array, theirs: Array, is_stacked: 
 
 
 def _verdict(tile: Tile, other: Tile, values_at: Callable[[Tile, Grid], Array]) -> Verdict:
-    part = _shared(tile, other)
+    is_one_grid = tile.grid == other.grid
+    part = tile.grid if is_one_grid else _shared(tile, other)
+    if not part.height * part.width:
+        return "tiles"
+    is_stacked = is_one_grid or _is_over_middle(tile, other) or _is_over_middle(other, tile)
     is_seam = min(part.height / tile.grid.height, part.width / tile.grid.width) < 0.02
-    is_stacked = _is_over_middle(tile, other) or _is_over_middle(other, tile)
-    if not part.height * part.width or (is_seam and not is_stacked and _words(tile) == _words(other)):
+    if is_seam and not is_stacked and _words(tile) == _words(other):
         return "tiles"
     if tile.is_unit_vector:  # an embedding's tiles overlap where UTM zones meet
         return "layers" if is_stacked and tile.grid.crs == other.grid.crs else "tiles"
     ours, theirs = values_at(tile, part), values_at(other, part)
     is_ours, is_theirs = np.isfinite(ours), np.isfinite(theirs)
     is_shared = is_ours & is_theirs
-    if tile.grid == other.grid:  # unless each was cut out of it, and fills the other's gaps
+    if is_one_grid:  # unless each was cut out of it, and fills the other's gaps
         return "unsure" if is_shared.sum() < 0.1 * min(is_ours.sum(), is_theirs.sum()) else "layers"
     return _by_values(tile, other, ours[is_shared], theirs[is_shared], is_stacked)
 
