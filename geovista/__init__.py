@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .answers.downscaling import downscale as downscale
     from .answers.pca import pca as pca
+    from .answers.predicting import predict as predict
+    from .answers.predictor import Predictor as Predictor
     from .answers.similar import similar as similar
     from .api import GeoViSTA as GeoViSTA
     from .api import pretrain as pretrain
@@ -22,10 +24,10 @@ if TYPE_CHECKING:
     from .evaluation.locality import plot_locality as plot_locality
     from .evaluation.outcomes import join_outcomes as join_outcomes
     from .evaluation.probe import make_task as make_task
-    from .evaluation.probe import predict as predict
     from .evaluation.probe import probe as probe
     from .evaluation.scores import MEAN as MEAN
     from .evaluation.scores import score_table as score_table
+    from .evaluation.wording import format_scores as format_scores
     from .maps.explorer import explore as explore
     from .maps.figures import plot_losses as plot_losses
     from .maps.report import write_report as write_report
@@ -42,6 +44,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "downscale": "answers.downscaling",
     "pca": "answers.pca",
+    "predict": "answers.predicting",
+    "Predictor": "answers.predictor",
     "similar": "answers.similar",
     "GeoViSTA": "api",
     "pretrain": "api",
@@ -58,10 +62,10 @@ _HOMES = {
     "plot_locality": "evaluation.locality",
     "join_outcomes": "evaluation.outcomes",
     "make_task": "evaluation.probe",
-    "predict": "evaluation.probe",
     "probe": "evaluation.probe",
     "MEAN": "evaluation.scores",
     "score_table": "evaluation.scores",
+    "format_scores": "evaluation.wording",
     "explore": "maps.explorer",
     "plot_losses": "maps.figures",
     "write_report": "maps.report",

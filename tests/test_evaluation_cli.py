@@ -1,9 +1,10 @@
-"""`probe`, `ablate` and `uses`, from files to files, on a toy scene whose polygons lie in 20 counties."""
+"""`probe`, `predict`, `ablate` and `uses`, from files to files, on a toy scene whose polygons lie in 20 counties."""
 
 import os
 from dataclasses import replace
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.preprocessing import scale
 
-from geovista import GeoViSTA, Scene, probe
+from geovista import GeoViSTA, Scene, predict, probe
 from geovista.cli import main
 from geovista.data.toy import toy_scene
 
@@ -76,6 +77,47 @@ def test_probe_scores_every_method_in_every_split(capsys):
     assert printed.startswith("random: GeoViSTA") and "Averaged 120 polygons to 20 units" in printed
     assert "Scored 4 of 20 units, which group 120 polygons" in printed
     assert os.path.getsize("scores.png") > 10_000
+
+
+@pytest.fixture
+def survey():
+    "An amount and a class, known for two polygons in three."
+    tracts = read("people.csv")
+    noisy = Scene.load("run/scene").frame().iloc[:, 1].rank() + np.random.default_rng(1).normal(0, 25, len(tracts))
+    known = tracts[["rate"]].assign(kind=np.array(["farm", "town", "city"])[pd.qcut(noisy, 3, labels=False)])
+    (known := known.drop(known.index[::3])).to_csv("survey.csv")
+    return known
+
+
+@pytest.mark.parametrize("name", ["map.gpkg", "map.csv", "map.parquet"])
+def test_predict_writes_what_python_gives(name, survey, capsys):
+    run(f"predict {EMBEDDED} --outcomes survey.csv --out {name} --split blocks")
+    written = gpd.read_file(name).set_index(survey.index.name) if name.endswith("gpkg") else read(name)
+    expected = predict("vectors.parquet", survey, Scene.load("run/scene"), "blocks").loc[written.index]
+    assert len(written) == 120 and written["observed rate"].count() == 80
+    for part in ("predicted", "rate"), ("low", "rate"), ("high", "rate"), ("probability", "kind=farm"):
+        assert_allclose(written[" ".join(part)], expected[part], atol=1e-3)
+    assert written["predicted kind"].tolist() == expected["predicted", "kind"].tolist()
+    printed = capsys.readouterr().out
+    assert all(text in printed for text in ("R2, random", "R2, blocks", "Accuracy", "Filled in 40 units"))
+
+
+def test_a_saved_predictor_fills_in_the_same_values():
+    pd.read_csv("rates.csv").drop([3, 4]).to_csv("most.csv", index=False)
+    weighted = f"predict {EMBEDDED} --lookup people.csv --weights people"
+    run(f"{weighted} --outcomes most.csv --out first.parquet --save-predictor predictor")
+    run(f"{weighted} --predictor predictor --out again.parquet")
+    filled = read("first.parquet").query("`observed rate`.isna()")[["predicted rate", "low rate", "high rate"]]
+    assert len(filled) == 12
+    assert_allclose(read("again.parquet").loc[filled.index, filled.columns], filled, atol=1e-4)
+    assert main(f"predict {EMBEDDED} --predictor predictor --out unweighted.csv".split()) == 1
+
+
+def test_classes_are_scored_beside_baselines(survey, capsys):
+    run(f"probe {EMBEDDED} --outcomes survey.csv --only kind --baselines table gp --split random --out kinds.csv")
+    table = read("kinds.csv").query("outcome == 'kind' and method == 'table'").squeeze()
+    assert table.commonest == pytest.approx(survey.kind.value_counts(normalize=True).max())
+    assert table.accuracy > table.commonest and "always the commonest" in capsys.readouterr().out
 
 
 def test_ablate_resumes_without_training_again():
@@ -153,6 +195,10 @@ def test_impute_locality_and_pca_write_their_numbers():
         ("probe run --outcomes rates.csv --embeddings people.csv", "not the model's embeddings"),
         ("probe run --outcomes rates.csv --out people.csv", "--overwrite"),
         ("uses pca run --out people.csv", "--overwrite"),
+        ("predict run --out map.csv", "either --outcomes"),
+        ("predict run --outcomes rates.csv --out people.csv", "--overwrite"),
+        ("predict run --predictor run --out new.csv", "not a geovista predictor"),
+        ("predict run --outcomes rates.csv --out new.csv --level 90", "such as 0.9"),
         ("uses similar run", "either --to"),
         (f"uses similar {EMBEDDED} --to nowhere", "nowhere"),
         (f"uses downscale {EMBEDDED} --outcomes people.csv --only rate", "larger"),

@@ -21,7 +21,7 @@ from ..storage import StrPath
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# %% ../../nbs/answers/00_pca.ipynb #d2472c0c
+# %% ../../nbs/answers/00_pca.ipynb #a0ae794a
 class Components(NamedTuple):
     "The result of `pca`."
 
@@ -46,7 +46,9 @@ def pca(frame: pd.DataFrame | StrPath, n_components: int = 8) -> Components:
     values = as_numbers(frame)
     values = standardise(values, *mean_and_spread(values))
     with np.errstate(invalid="ignore", divide="ignore"):  # shares of no variance
-        fit = PCA(min(n_components, *values.shape), svd_solver="covariance_eigh").fit(values)
+        fit = PCA(min(n_components, *values.shape), svd_solver="covariance_eigh").fit(
+            values if len(values) > 1 else np.r_[values, values]
+        )
     axes = fit.components_ * np.sign(np.take_along_axis(fit.components_, abs(fit.components_).argmax(1)[:, None], 1))
     names = [f"PC{i + 1}" for i in range(len(axes))]
     return Components(

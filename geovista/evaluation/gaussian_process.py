@@ -159,7 +159,7 @@ def _tuning_samples(where: Array) -> list[Array]:
     around = KDTree(where).query(where[shuffled[:6]], N_TUNED - 100)[1]
     return [np.union1d(rows, far) for rows, far in zip(around, shuffled[:600].reshape(6, -1), strict=True)]
 
-# %% ../../nbs/evaluation/09_gaussian_process.ipynb #35c40a27
+# %% ../../nbs/evaluation/09_gaussian_process.ipynb #85cf5463
 MAX_SIGMAS, TREND_PENALTY = 5, 0.3
 
 
@@ -192,6 +192,10 @@ class ProcessFit:
     weights: Array  # (outcomes, terms): the kernels, the stretched kernel if there is one, and the noise
     stretch: Array  # (outcomes, columns of the last view), or no columns
 
+    def scaled(self, x: Array) -> Array:
+        "Rows as the kernels see them."
+        return _scaled(self.kernels, x, self.mean, self.spread)
+
     def _covariance(self, outcome: int, stack: Array, a: Array, b: Array) -> Array:
         weights, stretch = self.weights[outcome], self.stretch[outcome]
         covariance: Array = np.tensordot(weights[: len(stack)], stack, 1)
@@ -201,7 +205,7 @@ class ProcessFit:
 
     def predict(self, x: Array, with_errors: bool = False) -> tuple[Array, Array]:
         "Predictions `(rows, outcomes)`, and the standard deviations of their errors, which are NaN unless asked for."
-        asked = _scaled(self.kernels, x, self.mean, self.spread)
+        asked = self.scaled(x)
         predicted = asked[:, : len(self.trend)] @ self.trend
         variance = np.full(predicted.shape, np.nan)
         if with_errors:

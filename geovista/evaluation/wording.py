@@ -13,7 +13,7 @@ import pandas as pd
 
 from .scores import MEAN, score_table
 
-# %% ../../nbs/evaluation/15_wording.ipynb #3fed42ef
+# %% ../../nbs/evaluation/15_wording.ipynb #6b45e7f0
 R2 = (
     "R2 is the share of an outcome's variation that is predicted for units whose own value was hidden: "
     "1 is perfect, 0 is no better than their average, and below 0 is worse."
@@ -24,6 +24,7 @@ CLASSES = (
 LINEAR = "Unless its line says otherwise, each row is a linear model (a ridge regression) on what the line names."
 MODELS = {"GeoViSTA": "The model's embeddings.", "vectors": "The vectors that were given."}
 METHODS = MODELS | {
+    "predict": "A Gaussian process on the vectors and, given the Scene, on its inputs and the position too.",
     "table": "The table's columns alone.",
     "raster": "The mean of each raster band in the polygon, alone.",
     "concat": "The table's columns and the raster's means side by side.",
@@ -88,7 +89,7 @@ def coverage(scores: pd.DataFrame, split: str) -> str:
     rest = f" The other {n_units - n:,} {reason}." if n < n_units else ""
     return f"Scored {n:,} of {n_units:,} {units}.{rest}"
 
-# %% ../../nbs/evaluation/15_wording.ipynb #34ef4bbd
+# %% ../../nbs/evaluation/15_wording.ipynb #16d9f195
 WIDTH = 110
 
 
@@ -114,13 +115,19 @@ def _split_text(scores: pd.DataFrame, split: str) -> str:
 
 
 def format_scores(scores: pd.DataFrame) -> str:
-    "The findings, a table of R2 for each split, what its rows mean, and the notes, as text."
+    """Scores as text: the gain over the best baseline, a table for each split, what its rows mean, and the notes.
+
+    Parameters
+    ----------
+    scores
+        What `compare` gave, or a Predictor's `scores`.
+    """
     splits, methods = scores.split.unique(), scores.method.unique()
     found = [f"{split}: {sentence}" for split, sentence in findings(scores).items()]
     key = [R2]
     if "accuracy" in scores and scores.accuracy.notna().any():
         key.append(CLASSES)
-    if set(splits) <= set(SPLITS) and set(methods) <= set(METHODS):
+    if set(splits) <= set(SPLITS) and set(methods) <= set(METHODS) - {"predict"}:
         key.append(LINEAR)
     key += [f"  {method}: {METHODS[method]}" for method in methods if method in METHODS]
     meaning = "\n".join(fill(line, WIDTH, subsequent_indent="    ") for line in key)
