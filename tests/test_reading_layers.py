@@ -173,6 +173,7 @@ def test_tiles_with_different_classes_share_their_bands(tif):
     expected = cover[..., None] == [11, 41, 82]
     assert_array_equal(read_raster(tiles).values(), expected)
     assert_array_equal(np.concatenate([raster.values() for raster in RasterFiles(tiles)], 1), expected)
+    assert_array_equal(RasterFiles(tif("kept apart", cover, 20, colours=[11, 41, 82]))[0].values(), expected[:, 20:])
 
 
 @pytest.mark.parametrize(
