@@ -154,7 +154,7 @@ class AdditionSettings:
         None, "Blend layers into this many dimensions; None: the last token", POSITIVE
     )
 
-# %% ../../nbs/model/10_settings.ipynb #f8692f44
+# %% ../../nbs/model/10_settings.ipynb #527997ed
 @dataclass(frozen=True)
 class RingSettings:
     "The default recipe's rings, which take the place of the paper's windows"
@@ -170,8 +170,8 @@ class RingSettings:
     pooled_neighbours: int = setting(32, "Nearest polygons whose fused layer is pooled into the embedding", FROM_ZERO)
     blind_share: float = setting(0.3, "Share of examples whose whole table is hidden, neighbours too", SHARE)
     key_noise: float = setting(0.2, "Spread of the noise that is added to the keys in training", FROM_ZERO)
-    own_row_weight: float = setting(1.0, "Weight of the loss on the row encoder alone", FROM_ZERO)
-    summary_weight: float = setting(1.0, "Weight of the loss on the footprint and the widest averages", FROM_ZERO)
+    own_row_weight: float = setting(2.5, "Weight of the loss on the row encoder alone", FROM_ZERO)
+    footprint_weight: float = setting(1.0, "Weight of the loss that keeps the footprint in the last token", FROM_ZERO)
     place_weight: float = setting(1.0, "Weight of the loss on how close two polygons are", FROM_ZERO)
     stop_by_validation: bool = setting(True, "End early once the validation loss stops falling")
 
@@ -260,7 +260,7 @@ def n_heads_for(width: int) -> int:
     "Heads of 64 dimensions in a wide transformer, as in ViT-L, and of 32 in a narrow one."
     return max(1, width // (64 if width > 512 else 32))
 
-# %% ../../nbs/model/10_settings.ipynb #add36c2e
+# %% ../../nbs/model/10_settings.ipynb #9747cba1
 _SMALL = dict[str, Any](
     window_px=64, embed_max_rows=256, embed_spread=0.5,
     image_width=128, image_depth=3, decoder_width=128, decoder_depth=1,
@@ -282,8 +282,8 @@ _TINY = _BLEND | dict[str, Any](
 )  # fmt: skip
 _DEFAULT = dict[str, Any](
     rings=True, table_width=256, image_width=48, cross_heads=(14, 2), embedding_width=1024, polygon_share=0.85,
-    patch_mask_ratio=0.15, row_mask_ratio=0.15, cell_mask_ratio=0.3,
-    learning_rate=1.2e-3, weight_decay=0.1, warmup=0.03, joint_steps=None, micro_batch=256, seed=0,
+    patch_mask_ratio=0.25, row_mask_ratio=0.15, cell_mask_ratio=0.4,
+    learning_rate=1.2e-3, weight_decay=0.4, warmup=0.03, joint_steps=None, micro_batch=256, seed=0,
 )  # fmt: skip
 PRESETS: dict[str, dict[str, Any]] = {"default": _DEFAULT, "blend": _BLEND, "paper": {}, "small": _SMALL, "tiny": _TINY}
 WINDOW_ONLY = frozenset(

@@ -108,7 +108,7 @@ def _mean_squared_errors(guess: Tensor, truth: Tensor) -> Tensor:
     "Each polygon's mean over the values that it has, summed over the polygons."
     return (_squared_error(guess, truth).flatten(1).sum(1) / (truth == truth).flatten(1).sum(1).clamp(min=1)).sum()
 
-# %% ../../nbs/recipes/12_ring_network.ipynb #919eab88
+# %% ../../nbs/recipes/12_ring_network.ipynb #ef0cf2f3
 class RingNetwork(nn.Module):
     "GeoViSTA around one polygon."
 
@@ -117,7 +117,7 @@ class RingNetwork(nn.Module):
         assert s.n_rings
         width, image_width, n_averages = s.table_width, s.image_width, min(N_AVERAGES, s.n_rings)
         n_patches, n_rows = 2 + 8 * s.n_rings, s.n_neighbours + n_averages
-        self.n_columns, self.has_imagery, self.n_widest = n_columns, n_bands > 0, min(2, n_averages)
+        self.n_columns, self.has_imagery = n_columns, n_bands > 0
         self.embed_own, self.own_mlp = Linear(2 * n_columns + 3, width), FeedForward(width, ratio=2)
         self.patch_encoder = KeyEncoder(n_patches, 2 * n_bands + 1, image_width)
         self.row_encoder = KeyEncoder(n_rows, n_columns + 4, s.neighbour_width)
@@ -138,7 +138,7 @@ class RingNetwork(nn.Module):
         self.image_from_image = attention(image_width, image_width, torch.zeros(s.cross_heads[1], n_patches))
         self.image_head = nn.Sequential(FeedForward(image_width, ratio=2), Linear(image_width, 2 * n_bands + 1))
         self.table_head, self.own_head = NormLinear(width, n_columns + 3), NormLinear(width, n_columns + 3)
-        self.summary_head = NormLinear(width, 2 * n_bands + 1 + self.n_widest * (n_columns + 4))
+        self.footprint_head = NormLinear(width, 2 * n_bands + 1)
 
     def encode_own(self, cells: Tensor, shape: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         "The token of each polygon's own row, and the layers on the way."
@@ -179,13 +179,10 @@ class RingNetwork(nn.Module):
         encoded, truth, places = self.encode(seen), targets.truth, targets.hidden_patches
         cells, own = encoded.layers["guess"][:, : self.n_columns], self.own_head(encoded.own)[:, : self.n_columns]
         hidden = truth.patches.take_along_dim(places[..., None], 1)
-        summary, n_values = self.summary_head(encoded.token), truth.patches.shape[2]
-        footprint_error = _mean_squared_errors(summary[:, :n_values], truth.patches[:, 0])
-        widest_error = _mean_squared_errors(summary[:, n_values:], truth.rows[:, -self.n_widest :].flatten(1))
         return {
             "image": _mean_squared_errors(self.decode_patches(encoded, seen, places), hidden),
             "table": (_squared_error(cells, truth.cells) * targets.cell_weights).sum(),
             "own_row": (_squared_error(own, truth.cells) * targets.own_weights).sum(),
-            "summary": footprint_error + widest_error / 2,
+            "footprint": _mean_squared_errors(self.footprint_head(encoded.token), truth.patches[:, 0]),
             "place": (_squared_error(encoded.place @ encoded.place.T, targets.closeness) * targets.pair_weights).sum(),
         }

@@ -30,7 +30,7 @@ from .recipe import Recipe, Schema, Stage, Stopping
 from .ring_network import PLACE_WIDTH, RingNetwork
 from .surroundings import Examples, ExampleSource, Surroundings, patch_sides_px
 
-# %% ../../nbs/recipes/13_ringed.ipynb #9301cbf7
+# %% ../../nbs/recipes/13_ringed.ipynb #f67a8c3a
 SHARES = {
     "cells": 0.28,  # the row encoder's first layer
     "own_hidden": 0.09,
@@ -66,7 +66,7 @@ class BlendedRingNetwork(RingNetwork):
     def layers(self, seen: Examples) -> dict[str, Tensor]:
         "A row that is mostly missing is first filled in by the decoder, so that its vector lies among the others."
         layers = self.encode(seen).layers
-        if (is_sparse := seen.cells.isnan().sum(1) > self.n_columns / 3).any():
+        if (is_sparse := seen.cells.isnan().sum(1) > self.n_columns / 2).any():
             guess = layers["guess"][:, : self.n_columns]
             filled = replace(seen, cells=seen.cells.where(seen.cells.isfinite(), guess)).select(is_sparse)
             for name, values in self.encode(filled).layers.items():
@@ -121,7 +121,7 @@ class LayerReader:
             slots, weights = (upload(part, self.around.device) for part in (self.slot[pooled], pooling_weights(pooled)))
             yield layers | {"pooled": F.embedding_bag(slots, self.fused, mode="sum", per_sample_weights=weights)}
 
-# %% ../../nbs/recipes/13_ringed.ipynb #a3373aca
+# %% ../../nbs/recipes/13_ringed.ipynb #2721d6c2
 MAX_RINGS = 6
 PASSES_BEFORE_STOPPING = 60  # over the training polygons; overfitting takes repetition
 
@@ -164,7 +164,7 @@ class RingRecipe(Recipe[BlendedRingNetwork, Surroundings]):
         if (split.polygons == VALIDATION).any():
             validation = ExampleSource(self.batcher(batcher.scene, split, VALIDATION))
         weights = {"image": 0.5, "table": s.table_weight, "own_row": s.own_row_weight}
-        weights |= {"summary": s.summary_weight, "place": s.place_weight}
+        weights |= {"footprint": s.footprint_weight, "place": s.place_weight}
         earliest = int(PASSES_BEFORE_STOPPING * batcher.is_eligible.sum() / s.batch_size)
         stopping = Stopping("table" if batcher.has_row.any() else "image", earliest) if s.stop_by_validation else None
         stage = Stage(

@@ -133,11 +133,11 @@ class Surroundings:
         cells, shape, patches, *keys = (upload(part, self.device).float() for part in parts)
         return Examples(cells, shape, patches, torch.cat(keys, 1))
 
-# %% ../../nbs/recipes/11_surroundings.ipynb #185eec74
+# %% ../../nbs/recipes/11_surroundings.ipynb #6af4aa73
 GROUP_SIZE = 128
 ALONE_SHARE = 0.1  # of the other examples get no neighbour and no average
 VISIBLE_CELL_WEIGHT = 0.3  # a hidden cell's is 1
-NEAR, FAR = 0.05, 0.5
+NEAR, FAR = 0.04, 0.35
 
 
 @dataclass(frozen=True)
@@ -156,12 +156,12 @@ def _pairs(position: Array) -> tuple[Array, Array]:
     "The closeness and the weight of each pair. With these weights, the best constant guess has a loss of 1 a polygon."
     distance, group = np.hypot(*(axis[:, None] - axis for axis in position.T)), np.arange(len(position)) // GROUP_SIZE
     closeness = (np.exp(-distance / NEAR) + np.exp(-distance / FAR)) / 2
-    weights = np.where(group[:, None] == group, 1 + 5 * np.exp(-distance / (2 * NEAR)), 0)
+    weights = np.where(group[:, None] == group, 1 + 3 * np.exp(-distance / (2 * NEAR)), 0)
     np.fill_diagonal(weights, 0)
     mean = (weights * closeness).sum() / max(weights.sum(), 1)
     return closeness, weights * len(position) / max((weights * (closeness - mean) ** 2).sum(), 1)
 
-# %% ../../nbs/recipes/11_surroundings.ipynb #130acc5f
+# %% ../../nbs/recipes/11_surroundings.ipynb #5a728188
 class ExampleSource:
     "Draws masked examples of the eligible polygons."
 
@@ -203,4 +203,4 @@ class ExampleSource:
             return replace(truth, patches=patches, rows=keys).hiding(*masks), Targets(truth, *by_polygon, *by_pair)
 
         counts = {"table": round(cell_weights.sum()), "own_row": round(own_weights.sum())}
-        return Draw(counts | {"image": n, "summary": n, "place": n}, cut)
+        return Draw(counts | {"image": n, "footprint": n, "place": n}, cut)
