@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from browsing import drag, map_titled, open_page, redrawn, serve, shown_board
+from browsing import click_tab, drag, map_titled, open_page, redrawn, serve, shown_board
 
 import geovista
 from geovista.maps.report import write_report
@@ -28,6 +28,7 @@ vectors = vectors.set_index(vectors.columns[0])
 button.on_click(lambda _: setattr(box, "children", [geovista.explore(model, scene, vectors, **{options!r})]))
 box
 """
+TAB_WORDS = {"Reconstruction": "New mask", "Embeddings": "Source"}
 # From each click to the frame after its sheet is painted, and the time between frames while a button is down.
 STOPWATCH = """(element) => {
   const times = (window.times = { clicks: [], frames: [] });
@@ -72,7 +73,8 @@ def time_clicks(page, board, title, n=12):
 
 
 def open_tab(page, name):
-    page.get_by_role("tab", name=name).click()
+    click_tab(page, name)
+    page.locator(".geovista-view:visible", has_text=TAB_WORDS[name]).wait_for()
     shown_board(page).evaluate(STOPWATCH)
 
 

@@ -33,7 +33,7 @@ def main():
         with serve(folder, NOTEBOOK.format(run=str(demo / "run"))) as url:
             page.goto(url)
             map_titled(shown_board(page), "Attention").hover(position={"x": 165, "y": 195})
-            save(page.locator(".widget-tab").screenshot(), "explorer.png")
+            save(page.locator(".geovista-explorer").screenshot(), "explorer.png")
 
 
 if __name__ == "__main__":

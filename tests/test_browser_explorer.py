@@ -1,77 +1,73 @@
-"""The explorer under Voila, and the report, used with a real mouse and keyboard."""
+"""The explorer, used with a real mouse and keyboard: all of it under JupyterLab, and its layout under Voila too."""
 
 import re
-from dataclasses import replace
+from contextlib import contextmanager
 from urllib.parse import quote
 
 import numpy as np
 import pytest
+from mapped_study import ODD, RATE
 from playwright.sync_api import expect
 
-from benchmarks.browsing import CHROMIUM, drag, map_titled, open_page, point_on, redrawn, serve, shown_board
-from geovista import GeoViSTA, compare, similar
-from geovista.data.toy import toy_scene
+from benchmarks.browsing import click_tab, drag, map_titled, new_page, point_on, redrawn, run_in_lab, serve, shown_board
+from geovista import similar
 from geovista.maps.attention import AttentionView
-from geovista.maps.report import write_report
+from geovista.maps.study import Study
 
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
+pytestmark = pytest.mark.xdist_group("explorer")  # the tests share one page, in this order
 expect.set_options(timeout=60_000)
 
-ODD = '</script><b id=made>{{x}}{% y %} "é" &amp; $a_b$'
 NOTEBOOK = """
-import geovista, pandas as pd
-model, scene = geovista.GeoViSTA.load("run"), geovista.Scene.load("run/scene")
-geovista.explore(model, scene, outcomes=pd.read_parquet("outcomes.parquet"))
+import os, time, geovista, ipywidgets, pandas as pd
+model, scene = geovista.GeoViSTA.load("run"), geovista.Scene.load("scene")
+vectors = model.transform(scene, progress=False).drop("u29d")
+explorer = geovista.explore(model, scene, vectors, pd.read_parquet("outcomes.parquet"))
+faults = {"Be busy": lambda _: time.sleep(3), "Die": lambda _: os._exit(1)}
+for label, fault in faults.items():
+    (button := ipywidgets.Button(description=label)).on_click(fault)
+    display(button)
+explorer
 """
+TITLES = {"Attention": "looks", "Reconstruction": "Filling", "Embeddings": re.compile("components|like|probe")}
 
 
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    folder, scene = tmp_path_factory.mktemp("explorer"), toy_scene(n_polygons=120, size_px=48)
-    names = np.array([f"Place {id} {ODD}" for id in scene.ids])
-    scene = replace(scene, names=names, columns=[ODD, *scene.columns[1:]], notes=[ODD])
-    model = GeoViSTA("tiny", window_px=24, patch_px=4).fit(scene, progress=False)
-    model.save(folder / "run")
-    scene.save(folder / "run" / "scene")
-    outcomes = scene.frame(scene.raster_means[:, :1] ** 2 + scene.table[:, :1], [f"rate {ODD}"])
-    outcomes.to_parquet(folder / "outcomes.parquet")
-    return folder, model, scene, outcomes
-
-
-@pytest.fixture(scope="module")
-def page():
-    with open_page() as page:
-        yield page
-
-
-@pytest.fixture(scope="module")
-def explorer(run, page):
-    with serve(run[0], NOTEBOOK) as url:
+@contextmanager
+def opened(front_end, browser, mapped, folder):
+    mapped.model.save(folder / "run")
+    mapped.scene.save(folder / "scene")
+    mapped.outcomes.to_parquet(folder / "outcomes.parquet")
+    with serve(folder, NOTEBOOK, front_end=front_end) as url, new_page(browser, 1366, 1300) as page:
         page.goto(url)
+        if front_end == "jupyterlab":
+            run_in_lab(page)
         shown_board(page)
         yield page
         assert [frame.locator("#made").count() for frame in page.frames] == [0] * len(page.frames)
-        assert [
-            request.url for request in page.refused if request.frame != page.main_frame
-        ] == []  # Voila asks for fonts
+        assert [request.url for request in page.refused if request.frame != page.main_frame] == []  # Voila wants fonts
         assert page.errors == []
 
 
+@pytest.fixture(scope="module")
+def explorer(browser, mapped, tmp_path_factory):
+    with opened("jupyterlab", browser, mapped, tmp_path_factory.mktemp("lab")) as page:
+        yield page
+
+
 def open_tab(page, name):
-    page.get_by_role("tab", name=name).click()
-    expect(shown_board(page).locator(".title")).to_contain_text({"A": "looks", "R": "Filling", "E": " the "}[name[0]])
+    click_tab(page, name)
+    expect(shown_board(page).locator(".title")).to_contain_text(TITLES[name])
     return shown_board(page)
 
 
 def choose(page, board, label):
+    option = page.locator(f'option[data-value="{quote(label, safe="()")}"]')
+    menu = page.locator("select:visible", has=option)
     with redrawn(board):
-        page.locator("select:visible", has=page.locator(f'option[data-value="{quote(label)}"]')).select_option(
-            label=label
-        )
+        menu.select_option(index=menu.locator(option).evaluate("(option) => option.index"))
 
 
 def search(page, text):
-    box = page.locator("input[type=text]:visible")
+    box = page.locator(".widget-text input:visible")
     box.fill(text)
     box.press("Enter")
 
@@ -79,7 +75,7 @@ def search(page, text):
 def tooltip_at(board, title, position, bounds):
     map = map_titled(board, title)
     map.hover(position=point_on(map, position, bounds))
-    return board.locator(".tooltip b").all_text_contents()
+    return board.locator(".tooltip :is(strong, b)").all_text_contents()
 
 
 def click_at(board, title, position, bounds):
@@ -88,22 +84,43 @@ def click_at(board, title, position, bounds):
         map.click(position=point_on(map, position, bounds))
 
 
-def test_clicks_choose_polygons_and_patches_and_show_the_models_weights(run, explorer):
-    _, model, scene, _ = run
-    board, twin = open_tab(explorer, "Attention"), AttentionView(model, scene)
+def assert_fits(page):
+    """At a phone's width and a laptop's, each tab lies within the page, and a click gets an answer."""
+    for width in [390, 1366]:
+        page.set_viewport_size({"width": width, "height": 1300})
+        for name in TITLES:
+            board = open_tab(page, name)
+            with redrawn(board):
+                board.locator(".map").first.click()
+            parts = page.locator(".geovista-tabs button, .geovista-controls > :visible, iframe:visible")
+            assert (
+                parts.evaluate_all("(parts) => Math.max(...parts.map((p) => p.getBoundingClientRect().right))") <= width
+            )
+            assert board.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
+            assert board.locator(".map").first.bounding_box()["width"] > 110
+
+
+def test_under_voila_it_fits_a_phone_and_a_laptop(browser, mapped, tmp_path):
+    with opened("voila", browser, mapped, tmp_path) as page:
+        assert_fits(page)
+
+
+def test_clicks_choose_polygons_and_patches_and_show_the_models_weights(mapped, explorer):
+    scene = mapped.scene
+    board, twin = open_tab(explorer, "Attention"), AttentionView(Study(mapped.model, scene, mapped.vectors()[:-1]))
     bounds, row = twin.footprint.bounds, twin.window.rows[4]
     whole = twin.window.attention()
 
     click_at(board, "Table", scene.position[row], bounds)
     expect(board.locator(".title")).to_contain_text(f"Where {scene.names[row]} ({scene.ids[row]}) looks")
-    *_, shown = tooltip_at(board, "Attention", twin.footprint.patch_centres[8], bounds)
+    _, shown, _ = tooltip_at(board, "Attention", twin.footprint.patch_centres[8], bounds)
     assert float(shown[:-1]) == pytest.approx(36 * whole["table_from_image"].weights[:, 4, 8].mean(), rel=2e-3)
 
     click_at(board, "Imagery", twin.footprint.patch_centres[20], bounds)
     expect(board.locator(".title")).to_have_text("Which polygons patch 20 looks at")
     name, shown = tooltip_at(board, "Learned", scene.position[row], bounds)
     expected = len(twin.window.rows) * whole["image_from_table"].learned[:, 20, 4].mean()
-    assert (name, float(shown[:-1])) == (scene.names[row], pytest.approx(expected, rel=2e-3))
+    assert (name, float(shown[:-1])) == (f"{scene.names[row]} ({scene.ids[row]})", pytest.approx(expected, rel=2e-3))
 
     choose(explorer, board, "All side by side")
     assert board.locator("figcaption b").all_text_contents()[4:] == ["Head 0", "Head 1"]
@@ -112,7 +129,9 @@ def test_clicks_choose_polygons_and_patches_and_show_the_models_weights(run, exp
 
 def test_a_change_keeps_the_pan_and_zoom_and_sends_no_outlines(explorer):
     board = open_tab(explorer, "Attention")
-    board.evaluate("() => { window.parcels = []; addEventListener('message', ({ data }) => parcels.push(data)); }")
+    board.evaluate(
+        "() => { window.parcels = []; addEventListener('message', ({ data }) => data.sheets && parcels.push(data)); }"
+    )
     looking = "() => board.panels[0].looking"
     start = board.evaluate(looking)
     drag(explorer, map_titled(board, "Attention"), 40, 25)
@@ -134,7 +153,7 @@ def test_a_change_keeps_the_pan_and_zoom_and_sends_no_outlines(explorer):
     assert explorer.locator("iframe:visible").count() == 1
 
 
-def test_a_window_that_moves_keeps_the_users_pan_and_zoom(run, explorer):
+def test_a_window_that_moves_keeps_the_users_pan_and_zoom(explorer):
     board = open_tab(explorer, "Attention")
     state = "() => [board.panels[0].panel.bounds, board.panels[0].looking]"
     drag(explorer, map_titled(board, "Attention"), 20, 20)
@@ -146,14 +165,19 @@ def test_a_window_that_moves_keeps_the_users_pan_and_zoom(run, explorer):
 
 
 def test_search_moves_the_window_or_says_why_not(explorer):
-    board = open_tab(explorer, "Attention")
-    search(explorer, "place P077")
-    expect(board.locator(".title")).to_contain_text("(p077)")
+    board, box = open_tab(explorer, "Attention"), explorer.locator(".widget-text input:visible")
+    for text, title in [("Saint Louis", "(u01b)"), ("place", "(u00a)"), ("place", "(u00a)")]:
+        search(explorer, text)
+        expect(board.locator(".title")).to_contain_text(title)
+        expect(box).to_have_value("")
+        if text == "place":
+            expect(explorer.get_by_text("First 30 of 116 matches")).to_be_visible()
+            choose(explorer, board, f"Place 2 {ODD} (u00c)")
     search(explorer, "Leeds")
-    expect(board.locator(".status")).to_contain_text("No polygon matches 'leeds'")
+    expect(board.locator(".status")).to_contain_text("No polygon matches 'Leeds'")
 
 
-def test_sliders_and_clicks_hide_polygons(run, explorer):
+def test_sliders_and_clicks_hide_polygons(mapped, explorer):
     board = open_tab(explorer, "Reconstruction")
     with redrawn(board):
         explorer.get_by_role("button", name="New mask").click()
@@ -162,60 +186,57 @@ def test_sliders_and_clicks_hide_polygons(run, explorer):
     expect(board.locator(".note")).to_contain_text(re.compile(r"Hidden: 0 of \d+ polygons and 18 of 36 patches"))
     with redrawn(board):
         map_titled(board, "Table: masked").click()
-    expect(board.locator(".note")).to_contain_text("Hidden: 1 of")
+    readout = explorer.locator(".widget-readout:visible").first
+    readout.fill("25%")
+    readout.press("Enter")
+    expect(board.locator(".note")).to_contain_text(re.compile(r"Hidden: 1 of \d+ polygons and 9 of 36 patches"))
 
-    explorer.locator("select:visible").last.select_option(index=1)
+    choose(explorer, board, ODD)
     expect(board.locator(".ramp .label", has_text=ODD).first).to_have_text(ODD)
     values = {}
     for stage in ["input", "reconstructed", "error"]:
         map_titled(board, f"Table: {stage}").hover()
-        name, values[stage] = board.locator(".tooltip b").all_text_contents()
+        name, values[stage], _ = board.locator(".tooltip :is(strong, b)").all_text_contents()
     true, predicted, error = map(float, values.values())
-    assert true == pytest.approx(run[2].table[list(run[2].names).index(name), 0], rel=1e-3)
+    assert true == pytest.approx(mapped.scene.frame().loc[name[-5:-1], ODD], rel=1e-3)
     assert error == pytest.approx(predicted - true, abs=5e-3)
 
 
-def test_a_click_on_the_whole_scene_finds_similar_places(run, explorer):
-    _, model, scene, _ = run
+def test_a_click_on_the_whole_scene_finds_similar_places(mapped, explorer):
     board = open_tab(explorer, "Embeddings")
-    map = map_titled(board, "PC1, PC2, PC3")
-    map.hover()
-    id = board.locator(".tooltip span").first.text_content()
     with redrawn(board):
-        map.click()
-    assert board.locator(".tooltip b").last.text_content() == "1"  # its likeness to itself, with no move of the mouse
-    best = similar(model.transform(scene), id)
-    assert board.locator(".bars span").all_text_contents() == [f"Place {id} {ODD} ({id})" for id in best.index]
+        map_titled(board, "PC1, PC2, PC3").click()
+    name, likeness = board.locator(".tooltip :is(strong, b)").all_text_contents()
+    assert likeness == "1"  # to itself, with no move of the mouse
+    best = similar(mapped.vectors().drop("u29d"), name[-5:-1])
+    assert [label[-5:-1] for label in board.locator(".bars span").all_text_contents()] == list(best.index)
 
+
+def test_search_stays_on_the_residual_map_and_a_refusal_changes_nothing(explorer):
+    board = open_tab(explorer, "Embeddings")
     choose(explorer, board, "Probe: residual")
     choose(explorer, board, "Raster")
-    expect(board.locator(".title")).to_have_text(f"rate {ODD}, by a linear probe on the raster means")
+    search(explorer, "u29")
+    expect(board.locator(".tooltip")).to_contain_text("(u29a)")
+    expect(board.locator(".title")).to_have_text(f"{RATE}, by a linear probe on the raster means")
+
+    matches = explorer.locator("select:visible").first
+    matches.select_option(index=3)
+    expect(board.locator(".status")).to_contain_text("(u29d) is not among the vectors")
+    expect(matches).to_have_js_property("selectedIndex", 0)
 
 
-def test_every_menu_of_the_report_works_offline(run, page):
-    folder, model, scene, outcomes = run
-    report = page.context.browser.new_page(offline=True, viewport={"width": 1300, "height": 900})
-    requests, errors = [], []
-    report.on("request", lambda request: requests.append(request.url))
-    report.on("pageerror", lambda error: errors.append(error))
-    scores = compare(model, scene, outcomes, baselines=["table"])
-    path = write_report(model, scene, folder / "report.html", scores=scores, outcomes=outcomes, ids=["p010", "p100"])
-    report.goto(path.as_uri())
-    report.locator("#Training .board[data-drawn]").wait_for()
+def test_under_jupyterlab_it_fits_a_phone_and_a_laptop(explorer):
+    assert_fits(explorer)
 
-    board, twin = report.locator("#Attention .board"), AttentionView(model, scene, id="p100")
-    click_at(board, "Where", scene.position[100], (0, 0, 48, 48))
-    expect(board.locator(".title")).to_contain_text(f"{ODD} (p100)")
-    *_, shown = tooltip_at(board, "Attention", twin.footprint.patch_centres[14], twin.footprint.bounds)
-    assert float(shown[:-1]) == pytest.approx(36 * twin.data()["weight"].iloc[14], rel=2e-3)
 
-    for section in report.locator("section.maps").all():
-        for select in section.locator("select").all():
-            for index in range(1, select.locator("option").count()):
-                with redrawn(section.locator(".board")):
-                    select.select_option(index=index)
-    expect(report.locator("#Embeddings .title")).to_contain_text("(p100), by the raster means")
-    assert report.locator("#Scores td").first.text_content() == f"{scores['r2'][0]:.3f}"
-    assert report.locator("#Scores th").nth(1).text_content() == f"rate {ODD}"
-    assert report.locator("details li").text_content() == ODD
-    assert (requests, errors, report.locator("#made").count()) == ([path.as_uri()], [], 0)
+def test_a_busy_or_dead_kernel_is_reported(explorer):
+    board, notice = open_tab(explorer, "Attention"), explorer.locator(".geovista-notice:visible")
+    explorer.get_by_role("button", name="Be busy").click()
+    explorer.get_by_role("button", name="Centre here").click()
+    expect(notice).to_contain_text("Waiting for Python")
+    expect(notice).to_be_hidden()
+
+    explorer.get_by_role("button", name="Die").click()
+    board.locator(".map").first.click()
+    expect(notice).to_contain_text("if the kernel has stopped")

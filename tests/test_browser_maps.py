@@ -11,14 +11,14 @@ import shapely
 from PIL import Image
 from pyproj import Transformer
 
-from benchmarks.browsing import CHROMIUM, drag, map_titled, open_page
+from benchmarks.browsing import drag, map_titled, new_page
 from geovista import Scene
 from geovista.data.toy import scene_of_boxes, toy_raster
 from geovista.maps.colors import Scale
 from geovista.maps.pages import SheetMap
 from geovista.maps.sheets import Fill, Panel, PixelLayer, Sheet
 
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on the PATH")
+pytestmark = pytest.mark.xdist_group("report")  # so that one worker opens a browser for them all
 
 SIZE, METRES, SCALE = 16, 5000, Scale("value", 0, 1)
 PLACES = {
@@ -28,13 +28,12 @@ PLACES = {
 
 
 @pytest.fixture(scope="module")
-def page():
-    with open_page(1200, 720) as page:
-        yield page
+def page(browser):
+    yield (page := new_page(browser, 1200, 720))
     assert page.errors == []
 
 
-class Batcher:
+class Ground:
     """A file of random pixels and some round polygons, and points for which both are looked up without geovista."""
 
     def __init__(self, folder, crs, lon, lat):
@@ -87,7 +86,7 @@ class Batcher:
 
 @pytest.fixture(params=PLACES)
 def ground(request, tmp_path):
-    return Batcher(tmp_path, *PLACES[request.param])
+    return Ground(tmp_path, *PLACES[request.param])
 
 
 def visit(page, sheet_map, folder):
@@ -162,5 +161,5 @@ def test_73000_polygons_make_a_small_page_that_knows_each_one(page, tmp_path):
     page.evaluate("(position) => board.panels[0].look({ center: position, across: 1 })", scene.position[54321].tolist())
     page.wait_for_function("board.panels[0].picture.isCurrent")
     map_titled(board, "All").hover()
-    name, value = board.locator(".tooltip b").all_text_contents()
+    name, value = board.locator(".tooltip :is(strong, b)").all_text_contents()
     assert (name, float(value)) == ("p54321", pytest.approx(scene.table[54321, 0], rel=1e-3))

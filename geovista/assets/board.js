@@ -1,59 +1,5 @@
 // A sheet on the page: a grid of maps and charts. Maps outlive the sheet, so pan and zoom stay as the user left them.
 
-const MAP_OPTIONS = { zoomSnap: 0, minZoom: -20, maxZoom: 16, wheelPxPerZoomLevel: 90 };
-
-L.Marker.prototype.options.icon = L.divIcon({ className: "pin" }); // Leaflet's own is an image that it would fetch
-
-class MapPanel {
-  constructor(board, map) {
-    this.board = board;
-    this.map = map ?? L.map(make("div", ""), { crs: board.crs, center: [0, 0], zoom: 0, zoomControl: false, attributionControl: false });
-    L.setOptions(this.map, MAP_OPTIONS);
-    this.element = this.map.getContainer();
-    this.element.classList.add("map");
-    this.picture = new Picture().addTo(this.map);
-    this.hovered = L.polygon([], { color: "#fff", weight: 1.5, fill: false, interactive: false, className: "hovered" });
-    this.hovered.addTo(this.map);
-    L.control.scale({ imperial: false, maxWidth: 80 }).addTo(this.map);
-    if (board.baseMap) new BaseMap(board.baseMap).addTo(this.map);
-    this.element.classList.toggle("has-base", Boolean(board.baseMap));
-    this.map.doubleClickZoom.disable();
-    this.map.scrollWheelZoom.disable(); // until the map is pressed: the wheel should scroll the page past it
-    this.map.on({
-      mousedown: () => this.map.scrollWheelZoom.enable(),
-      mouseout: () => (this.map.scrollWheelZoom.disable(), board.hover()),
-      mousemove: (event) => board.hover(this, event),
-      click: (event) => this.panel.click && board.onClick({ target: this.panel.click, ...this.pick(event).where }),
-      move: () => board.lead(this),
-    });
-  }
-
-  /** What lies under the mouse: where it is, and lines for a tooltip. */
-  pick({ originalEvent }) {
-    const point = this.map.mouseEventToLayerPoint(originalEvent).add(this.map.getPixelOrigin());
-    const position = point.divideBy(2 ** this.map.getZoom()), lines = [];
-    let row = null;
-    for (const layer of this.panel.layers) {
-      const index = this.picture.indexAt(layer, position);
-      if (index < 0) continue;
-      if (layer.rows) row = layer.rows[index];
-      if (layer.values) lines.push([layer.scale.label, formatted(layer.values[index]) + layer.scale.unit]);
-    }
-    return { where: { row, position: [position.x, position.y] }, lines };
-  }
-
-  /** Look at a place: its centre, and how many raster pixels span the map's width. */
-  look({ center, across }) {
-    this.map.invalidateSize({ pan: false });
-    this.map.setView(this.board.at(center), Math.log2(this.map.getSize().x / across), { animate: false, reset: true });
-  }
-
-  get looking() {
-    const { x, y } = this.map.project(this.map.getCenter(), 0);
-    return { center: [x, y], across: this.map.getSize().x / 2 ** this.map.getZoom() };
-  }
-}
-
 class Board {
   onClick = () => {};
   panels = [];
@@ -63,12 +9,16 @@ class Board {
   /** `map`, if given, becomes the first panel. */
   constructor(element, { crs, baseMap, store = new Store(), map }) {
     Object.assign(this, { element, crs, baseMap, store });
-    this.parts = Object.fromEntries(["title", "note", "grid", "status", "tooltip"].map((name) => [name, make("div", name)]));
+    this.parts = Object.fromEntries(["title", "note", "grid", "touch-hint", "status", "tooltip"].map((name) => [name, make("div", name)]));
     element.classList.add("board");
     element.append(...Object.values(this.parts));
     this.panels.push(new MapPanel(this, map));
     this.panels[0].element.remove();
-    L.control.zoom().addTo(this.panels[0].map);
+    this.parts["touch-hint"].textContent = "Tap a map to read it. Use two fingers to move or zoom it.";
+    const reset = Object.assign(make("a", "reset", "↺"), { href: "#", role: "button", title: "Reset the maps", ariaLabel: "Reset the maps" });
+    L.DomEvent.on(reset, "click", (event) => (L.DomEvent.stop(event), this.reset()));
+    L.DomEvent.disableClickPropagation(reset);
+    L.control.zoom().addTo(this.panels[0].map).getContainer().append(reset);
     if (baseMap) L.control.attribution({ prefix: false }).addTo(this.panels[0].map);
     new ResizeObserver(() => this.width !== element.clientWidth && this.paint()).observe(element);
   }
@@ -97,7 +47,6 @@ class Board {
     cells.forEach((cell, i) => this.fill(this.cells[i], cell));
     this.say("");
     this.paint();
-    this.hover(...(this.pointer?.[0]?.panel ? this.pointer : [])); // the value under a resting mouse has changed
     this.element.dataset.drawn = Number(this.element.dataset.drawn ?? 0) + 1;
   }
 
@@ -106,9 +55,11 @@ class Board {
     caption.replaceChildren(make("b", "", cell.title), make("span", "", cell.hint ?? ""));
     caption.title = caption.firstChild.textContent;
     figure.classList.toggle("is-wide", cell.span[0] > 1);
+    figure.classList.toggle("is-aside", cell.is_aside);
+    figure.classList.toggle("is-list", cell.kind === "Bars");
     figure.style.setProperty("--across", cell.span[0]);
     figure.style.setProperty("--down", cell.span[1]);
-    body.style.aspectRatio = cell.aspect;
+    body.style.aspectRatio = cell.kind === "Bars" ? "" : cell.aspect;
     if (cell.kind !== "Panel") {
       const [chart, ...keys] = CHARTS[cell.kind](cell);
       body.replaceChildren(chart);
@@ -127,14 +78,38 @@ class Board {
     const looks = new Map();
     this.isMoving = true;
     for (const panel of this.shown) {
-      const { bounds, aspect, layers } = panel.panel, [left, top, right, bottom] = bounds;
-      const whole = { center: [(left + right) / 2, (top + bottom) / 2], across: Math.max(right - left, (bottom - top) * aspect) };
+      const { bounds, layers } = panel.panel;
       panel.element.classList.toggle("has-scale", panel.panel.has_legend && !looks.has(`${bounds}`));
-      looks.set(`${bounds}`, this.looks.get(`${bounds}`) ?? this.carried(bounds) ?? whole);
+      looks.set(`${bounds}`, this.looks.get(`${bounds}`) ?? this.carried(bounds) ?? panel.whole);
       panel.look(looks.get(`${bounds}`));
       panel.picture.paint(layers, this.store.polygons);
+      panel.found.setLatLngs(this.ringsOf(this.foundRow));
     }
     Object.assign(this, { looks, isMoving: false });
+    this.point(this.pointer?.extent === `${this.pointer?.panel.panel?.bounds}` ? this.pointer : undefined); // with new values
+  }
+
+  reset() {
+    this.looks.clear();
+    this.pointer = this.foundRow = undefined;
+    this.paint();
+  }
+
+  /** On a map of the whole Scene, zoom to a polygon, outline it and show its tooltip. */
+  goTo(row) {
+    const polygon = this.store.polygons[row], [panel] = this.shown;
+    if (!polygon || this.shown.some((other) => `${other.panel.bounds}` !== `${panel.panel.bounds}`)) return;
+    const { left, top, right, bottom } = polygon, center = [(left + right) / 2, (top + bottom) / 2];
+    const across = Math.min(12 * Math.max(right - left, bottom - top), panel.whole.across);
+    this.looks.set(`${panel.panel.bounds}`, panel.bounded({ center, across }));
+    this.foundRow = row;
+    this.paint();
+    this.point({ panel, row, position: L.point(center[0], top) });
+  }
+
+  ringsOf(row) {
+    const corners = (ring) => Array.from({ length: ring.length / 2 }, (_, i) => this.at([ring[2 * i], ring[2 * i + 1]]));
+    return this.store.polygons[row]?.rings.map(corners) ?? [];
   }
 
   /** When a window moves, its maps stay where the user put them, as long as that is within it. */
@@ -155,24 +130,37 @@ class Board {
     this.looks.set(`${bounds}`, { ...leader.looking, extent: bounds[2] - bounds[0] });
     for (const panel of this.linkedTo(leader)) if (panel !== leader) panel.look(leader.looking);
     this.isMoving = false;
+    this.point(); // the ground under the tooltip has changed
   }
 
-  hover(panel, event) {
-    this.pointer = [panel, event];
-    const { tooltip } = this.parts, { where, lines = [] } = panel && !event.originalEvent.buttons ? panel.pick(event) : {};
-    const polygon = this.store.polygons[where?.row];
-    const heading = polygon ? [make("b", "", polygon.name), make("span", "", polygon.id === polygon.name ? "" : polygon.id)] : [];
-    tooltip.replaceChildren(...heading, ...lines.flatMap(([label, value]) => [make("span", "", label), make("b", "", value)]));
-    if (event) {
-      const { clientX, clientY } = event.originalEvent, box = this.element.getBoundingClientRect();
-      const x = Math.min(clientX - box.left + 14, box.width - tooltip.offsetWidth);
-      styled(tooltip, { left: `${x}px`, top: `${clientY - box.top - tooltip.offsetHeight - 12}px` });
+  /** When a move ends, bring back a map that has left its data. */
+  settle(panel) {
+    if (this.isMoving || !panel.panel) return;
+    const { looking } = panel, bounded = panel.bounded(looking);
+    if (L.point(bounded.center).distanceTo(looking.center) < looking.across / 100) return;
+    this.isMoving = true;
+    panel.look(bounded);
+    this.isMoving = false;
+    this.lead(panel);
+  }
+
+  /** Show the tooltip for a `pointer`, which is a panel and a position or a row on it. With none, hide it. */
+  point(pointer) {
+    this.pointer = pointer && { ...pointer, extent: `${pointer.panel.panel.bounds}` };
+    const { tooltip } = this.parts, { panel, position } = pointer ?? {};
+    const { row = null, heading = "", lines = [] } = panel?.describe(pointer) ?? {};
+    const cells = lines.flatMap(([label, value]) => [make("span", "", label), make("b", "", value)]);
+    tooltip.replaceChildren(...(heading ? [make("strong", "", heading), ...cells] : []));
+    if (heading) {
+      const { x, y } = panel.map.latLngToContainerPoint(this.at(position));
+      const map = panel.element.getBoundingClientRect(), box = this.element.getBoundingClientRect();
+      const left = clamp(map.left - box.left + x + 14, 0, box.width - tooltip.offsetWidth);
+      styled(tooltip, { left: `${left}px`, top: `${Math.max(map.top - box.top + y - tooltip.offsetHeight - 12, 0)}px` });
     }
-    if (polygon === this.hovered) return;
-    this.hovered = polygon;
-    const corners = (ring) => Array.from({ length: ring.length / 2 }, (_, i) => this.at([ring[2 * i], ring[2 * i + 1]]));
-    const rings = polygon?.rings.map(corners), linked = polygon ? this.linkedTo(panel) : [];
-    for (const other of this.shown) other.hovered.setLatLngs(linked.includes(other) ? rings : []);
+    if (row === this.hoveredRow) return;
+    this.hoveredRow = row;
+    const linked = row === null ? [] : this.linkedTo(panel);
+    for (const other of this.panels) other.hovered.setLatLngs(linked.includes(other) ? this.ringsOf(row) : []);
   }
 }
 
@@ -185,11 +173,18 @@ function openBoard(map, baseMap, parcel) {
 
   let queue = Promise.resolve(), hasBegun = false;
   board.say("Waiting for Python", true);
-  board.onClick = (click) => parent.postMessage({ click }, "*");
+  board.onClick = (click) => {
+    board.foundRow = undefined;
+    parent.postMessage({ click }, "*");
+  };
   addEventListener("message", ({ source, data }) => {
     if (source !== parent) return;
     hasBegun ||= data.is_first; // parcels that build on ones we never saw are of no use
-    const act = () => ("status" in data ? board.say(data.status, data.is_waiting) : hasBegun && show(data));
+    const act = () => {
+      if ("status" in data) return board.say(data.status, data.is_waiting);
+      if ("found" in data) return board.goTo(data.found);
+      return hasBegun && show(data);
+    };
     queue = queue.then(act).catch((error) => board.say(`${error}`));
   });
   new ResizeObserver(() => parent.postMessage({ height: board.element.offsetHeight }, "*")).observe(board.element);

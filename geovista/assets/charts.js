@@ -20,7 +20,11 @@ function makeSvg(tag, attributes, ...children) {
 
 const percent = (fraction) => `${100 * fraction}%`;
 const NUMBER = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
-const formatted = (value) => (Number.isNaN(value) ? "no value" : NUMBER.format(value));
+
+function formatted(value, unit = "") {
+  if (typeof value === "string") return value;
+  return Number.isNaN(value) ? "no value" : NUMBER.format(value + 0) + unit; // adding zero turns -0 into 0
+}
 
 /** Tick labels along a side, each anchored so that those at the ends stay inside. */
 function tickLabels(ticks, side) {
@@ -34,8 +38,10 @@ function drawRamp({ label, colors, ticks }) {
   return make("div", "ramp", bar, ...(ticks.length ? [tickLabels(ticks, "left")] : []), make("div", "label", label));
 }
 
+const SIDE = 1000; // of a chart, in its own units: on a side of 1, Firefox stretches dots into dashes
+
 function drawSeries({ x, y, color, is_line }) {
-  const points = Array.from(x, (_, i) => `${x[i]} ${1 - y[i]}`);
+  const points = Array.from(x, (_, i) => `${SIDE * x[i]} ${SIDE * (1 - y[i])}`);
   const d = is_line && points.length > 1 ? `M${points.join("L")}` : points.map((point) => `M${point}h0`).join("");
   const width = is_line && points.length > 1 ? 2 : points.length > 500 ? 2.5 : 4.5;
   return makeSvg("path", { d, stroke: color, "stroke-width": width, opacity: is_line ? 1 : 0.45 });
@@ -43,9 +49,9 @@ function drawSeries({ x, y, color, is_line }) {
 
 const CHARTS = {
   Chart({ series, x, y }) {
-    const rules = y.ticks.map(([at]) => `M0 ${1 - at}h1`).join("") + x.ticks.map(([at]) => `M${at} 0v1`).join("");
+    const rules = y.ticks.map(([at]) => `M0 ${SIDE * (1 - at)}h${SIDE}`).join("") + x.ticks.map(([at]) => `M${SIDE * at} 0v${SIDE}`).join("");
     const paths = [makeSvg("path", { d: rules, class: "rules" }), ...series.map(drawSeries)];
-    const plot = makeSvg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" }, ...paths);
+    const plot = makeSvg("svg", { viewBox: `0 0 ${SIDE} ${SIDE}`, preserveAspectRatio: "none" }, ...paths);
     const keys = series.filter(({ label }) => label).map(({ label, color }) =>
       make("span", "key", styled(make("i", ""), { background: color }), label));
     const axes = [tickLabels(y.ticks, "bottom"), tickLabels(x.ticks, "left")];

@@ -8,6 +8,7 @@ async function unpack({ type, data }) {
   for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);
   const stream = new Blob([deflated]).stream().pipeThrough(new DecompressionStream("deflate"));
   const planes = new Uint8Array(await new Response(stream).arrayBuffer());
+  if (type === "text") return JSON.parse(new TextDecoder().decode(planes));
   const width = TYPES[type].BYTES_PER_ELEMENT, count = planes.length / width, bytes = new Uint8Array(planes.length);
   for (let plane = 0; plane < width; plane++) {
     for (let i = 0; i < count; i++) bytes[i * width + plane] = planes[plane * count + i];
@@ -25,10 +26,9 @@ class Store {
     for (const part of outlines) await this.addOutlines(part);
   }
 
-  async addOutlines({ unit, labels, ...packed }) {
-    const wanted = [packed.rows, packed.owners, packed.lengths, packed.steps, labels];
-    const [rows, owners, lengths, steps, text] = await Promise.all(wanted.map(unpack));
-    const [ids, names] = JSON.parse(new TextDecoder().decode(text));
+  async addOutlines({ unit, ...packed }) {
+    const wanted = [packed.rows, packed.owners, packed.lengths, packed.steps, packed.ids, packed.names];
+    const [rows, owners, lengths, steps, ids, names] = await Promise.all(wanted.map(unpack));
     rows.forEach((row, i) => {
       const box = { left: Infinity, top: Infinity, right: -Infinity, bottom: -Infinity };
       this.polygons[row] = { id: ids[i], name: names[i], rings: [], ...box };

@@ -10,7 +10,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-# %% ../../nbs/cli/08_demo.ipynb #ff8e061a
+# %% ../../nbs/cli/08_demo.ipynb #b2f94ea1
 def _demo(args: argparse.Namespace) -> None:
     from geovista.api import GeoViSTA
     from geovista.data.export import write_table
@@ -33,7 +33,7 @@ def _demo(args: argparse.Namespace) -> None:
     scores = compare(model, scene, outcomes, vectors)
     print("\nHow well does a linear probe predict homicide rates, which the model never saw?\n")
     print(format_scores(scores), end="\n\n")
-    write_report(model, scene, report, vectors, scores, outcomes)
+    write_report(model, scene, report, vectors, scores, outcomes, overwrite=args.overwrite)
     print(f"Wrote {table}\nOpen {report} in a browser")
 
 

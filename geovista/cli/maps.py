@@ -5,25 +5,36 @@
 # %% auto #0
 __all__ = ['add_commands']
 
-# %% ../../nbs/cli/06_maps.ipynb #0d070d6c
+# %% ../../nbs/cli/06_maps.ipynb #212fcc41
 import argparse
 from pathlib import Path
 from typing import Any
 
-from .arguments import open_run
+from .arguments import add_overwrite, check_outputs, open_run
 from .evaluation import add_embedded_run, add_outcomes
 
-# %% ../../nbs/cli/06_maps.ipynb #fef4f7b8
+# %% ../../nbs/cli/06_maps.ipynb #28fb2832
 def _report(args: argparse.Namespace) -> None:
     from geovista.cli.running import joining_options, read_vectors
-    from geovista.maps.polygons import find_one
+    from geovista.maps.polygons import Gazetteer
     from geovista.maps.report import write_report
 
+    check_outputs(args, "out")
     model, scene = open_run(args)
-    ids = [scene.ids[find_one(scene, text)] for text in args.places]
+    gazetteer = Gazetteer(scene)
+    ids = [scene.ids[gazetteer.find_one(text)] for text in args.places]
     vectors = read_vectors(args, model, scene) if args.embeddings else None
     options = joining_options(args, scene) if args.outcomes else None
-    path = write_report(model, scene, args.out, vectors, outcomes=args.outcomes, ids=ids, probe_options=options)
+    path = write_report(
+        model,
+        scene,
+        args.out,
+        vectors,
+        outcomes=args.outcomes,
+        ids=ids,
+        probe_options=options,
+        overwrite=args.overwrite,
+    )
     print(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB); open it in a browser")
 
 
@@ -35,5 +46,6 @@ def add_commands(subparsers: Any) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.html")
     about = "the polygons to show attention and reconstructions for (default: six, from small to large)"
     parser.add_argument("--places", nargs="+", default=[], metavar="ID|NAME", help=about)
+    add_overwrite(parser)
     add_outcomes(parser, required=False)
     parser.set_defaults(run=_report)

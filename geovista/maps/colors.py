@@ -4,23 +4,26 @@
 
 # %% auto #0
 __all__ = ['BLUE', 'ORANGE', 'INK', 'SOFT', 'GREY', 'Ticks', 'RGB', 'OPPONENT', 'Paint', 'SAMPLE_SIZE', 'OVERVIEW_PX', 'short',
-           'Axis', 'extent', 'Ramp', 'Scale', 'Solid', 'Mix', 'PrincipalColors', 'SceneColors']
+           'Axis', 'extent', 'Ramp', 'Scale', 'Solid', 'Classes', 'Mix', 'PrincipalColors', 'SceneColors']
 
-# %% ../../nbs/maps/00_colors.ipynb #8bee093a
-from dataclasses import dataclass
+# %% ../../nbs/maps/00_colors.ipynb #1a378a59
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Self
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
 from matplotlib.colors import to_hex, to_rgba
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
+from ..answers.pca import pca
 from ..arrays import Array
 from ..batches.scaling import ColumnScaler
 from ..data.scene import Scene
 
-# %% ../../nbs/maps/00_colors.ipynb #65882e98
+# %% ../../nbs/maps/00_colors.ipynb #8511318c
 BLUE, ORANGE = "#0072b2", "#e69f00"  # hues by Okabe and Ito
 INK, SOFT, GREY = "#1c2230", "#626b7d", "#aab1bf"
 Ticks = list[tuple[float, str]]  # a place between 0 and 1, and the text there
@@ -28,8 +31,12 @@ Ticks = list[tuple[float, str]]  # a place between 0 and 1, and the text there
 
 def short(value: float, digits: int = 4) -> str:
     "A number in few characters: 0.25, 1500, 25k, 1.2M."
-    size, suffix = (1e6, "M") if abs(value) >= 1e6 else (1e3, "k") if abs(value) >= 1e4 else (1, "")
-    return f"{float(f'{value / size + 0.0:.{digits}g}'):g}{suffix}"
+    if abs(value) >= 1e6:
+        return short(value / 1e6, digits) + "M"
+    if abs(value) >= 1e4:
+        return short(value / 1e3, digits) + "k"
+    rounded = float(f"{value:.{digits}g}") + 0.0  # adding zero turns -0 into 0
+    return f"{rounded:.12g}"
 
 
 @dataclass(frozen=True)
@@ -42,25 +49,32 @@ class Axis:
     is_log: bool = False
     unit: str = ""
 
-    def place(self, values: Any) -> Array:
+    def place(self, values: ArrayLike) -> Array:
         "0 at `low`, 1 at `high`."
-        warp: Any = np.log if self.is_log else np.asarray
+        if not self.is_log:
+            return np.asarray((np.asarray(values) - self.low) / (self.high - self.low))
         with np.errstate(divide="ignore"):
-            return np.asarray((warp(values) - warp(self.low)) / (warp(self.high) - warp(self.low)))
+            return np.asarray(np.log(np.divide(values, self.low)) / np.log(self.high / self.low))
 
     def ticks(self) -> Ticks:
         "A few round values within the range."
-        if self.is_log and self.high >= 3 * self.low:
+        if self.is_log and self.high >= 4 * self.low:  # which leaves room for two whole powers of 2
             powers = MaxNLocator(4, integer=True).tick_values(np.log2(self.low), np.log2(self.high))
-            marks = [(2.0**power, f"1/{2**-power:.0f}" if power < 0 else short(2**power)) for power in powers]
+            marks = [(2.0**power, f"1/{2**-power:.0f}" if power < 0 else short(2**power, 9)) for power in powers]
         else:
-            values = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(self.low, self.high)
-            marks = [(value, short(value)) for value in values if value > 0 or not self.is_log]
+            values = np.array(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(self.low, self.high))
+            values[abs(values) < 1e-9 * (self.high - self.low)] = 0  # zero, but for rounding
+            marks = [(value, short(value, 9)) for value in values if value > 0 or not self.is_log]
         places = [(round(float(self.place(value)), 6), text + self.unit) for value, text in marks]
         return [(place, text) for place, text in places if 0 <= place <= 1]
 
+    def covering(self, values: Array) -> Self:
+        "The axis, widened to hold every finite one of `values`."
+        low, high = extent(np.r_[self.low, self.high, values])
+        return replace(self, low=low, high=high)
 
-def extent(values: Any, tail: float = 0) -> tuple[float, float]:
+
+def extent(values: ArrayLike, tail: float = 0) -> tuple[float, float]:
     "The range of the finite values without a share `tail` at each end. It is never empty."
     finite = np.asarray(values, float)
     finite = finite[np.isfinite(finite)]
@@ -69,7 +83,7 @@ def extent(values: Any, tail: float = 0) -> tuple[float, float]:
         return low, high
     return extent(finite) if tail else (low, low + (abs(low) or 1))
 
-# %% ../../nbs/maps/00_colors.ipynb #bc361d9e
+# %% ../../nbs/maps/00_colors.ipynb #8bf1f4ea
 @dataclass(frozen=True)
 class Ramp:
     "One bar of a legend."
@@ -91,12 +105,12 @@ class Scale(Axis):
     colormap: str = "viridis"
 
     @staticmethod
-    def over(label: str, values: Any, colormap: str = "viridis") -> "Scale":
+    def over(label: str, values: ArrayLike, colormap: str = "viridis") -> "Scale":
         "A scale for the middle 96% of `values`, so that a few outliers do not use up the colours."
         return Scale(label, *extent(values, 0.02), colormap=colormap)
 
     @staticmethod
-    def around_zero(label: str, values: Any) -> "Scale":
+    def around_zero(label: str, values: ArrayLike) -> "Scale":
         "Blue below zero and red above it."
         reach = max(map(abs, extent(values, 0.02)))
         return Scale(label, -reach, reach, colormap="RdBu_r")
@@ -125,7 +139,23 @@ class Solid:
     def ramps(self) -> list[Ramp]:
         return [Ramp(self.label, [self.color] * 2, [])]
 
-# %% ../../nbs/maps/00_colors.ipynb #e38d0f64
+
+@dataclass(frozen=True)
+class Classes:
+    "A colour for each of `labels`, and none for any other text. Past 20 labels the colours repeat."
+
+    labels: list[str]
+
+    def colors(self, values: Array) -> Array:
+        palette = mpl.colormaps["tab10" if len(self.labels) <= 10 else "tab20"]
+        codes = pd.Index(self.labels).get_indexer(values)
+        return np.asarray(palette(np.ma.masked_where(codes < 0, codes % palette.N), bytes=True))
+
+    def ramps(self) -> list[Ramp]:
+        colors = self.colors(np.array(self.labels)) / 255
+        return [Ramp(label, [to_hex(color)] * 2, []) for label, color in zip(self.labels, colors, strict=True)]
+
+# %% ../../nbs/maps/00_colors.ipynb #5f54571c
 RGB = ((0.5, 0.0, 0.0), (0.0, 0.5, 0.0), (0.0, 0.0, 0.5))
 OPPONENT = ((0.34, 0.34, 0.32), (0.19, 0.07, -0.21), (0.17, -0.09, 0.02))
 
@@ -147,9 +177,9 @@ class Mix:
         return [Ramp(label, list(map(to_hex, end)), []) for label, end in zip(self.labels, ends, strict=True)]
 
 
-Paint = Scale | Mix | Solid
+Paint = Scale | Mix | Solid | Classes
 
-# %% ../../nbs/maps/00_colors.ipynb #f4dcbafa
+# %% ../../nbs/maps/00_colors.ipynb #2959c54d
 SAMPLE_SIZE = 5000
 
 
@@ -161,11 +191,10 @@ class PrincipalColors:
         self.sample = values[np.random.default_rng(0).permutation(len(values))[:SAMPLE_SIZE]]
         self.scaler = ColumnScaler.fit(self.sample)
         scaled = np.nan_to_num(self.scaled(self.sample))
-        self.mean = scaled.mean(0)
-        _, strengths, axes = np.linalg.svd(scaled - self.mean, full_matrices=False)
-        axes = axes[:3] * np.where(axes[:3].sum(1, keepdims=True) < 0, -1, 1)
-        self.axes = axes.T / (2 * strengths[:3] / len(scaled) ** 0.5 + 1e-3)  # two standard deviations reach 1
-        self.mix = Mix([f"PC{i + 1}" for i in range(len(axes))])
+        found, spread = pca(pd.DataFrame(scaled), 3), scaled.std(0)
+        self.mean, self.spread = scaled.mean(0), np.where(spread > 0, spread, np.inf)
+        self.axes = found.loadings.to_numpy().T / (2 * found.scores.to_numpy().std(0) + 1e-3)  # two s.d. reach 1
+        self.mix = Mix([f"pattern {i + 1}" for i in range(len(found.loadings))])
 
     def scaled(self, values: Array) -> Array:
         "`values` `(..., features)` in standard deviations."
@@ -173,7 +202,7 @@ class PrincipalColors:
 
     def __call__(self, values: Array) -> Array:
         "Scores `(..., 3)` for `self.mix`; NaN where every feature is missing."
-        scores = (np.nan_to_num(self.scaled(values)) - self.mean) @ self.axes
+        scores = ((np.nan_to_num(self.scaled(values)) - self.mean) / self.spread) @ self.axes
         return np.where(np.isnan(values).all(-1, keepdims=True), np.nan, scores)
 
 # %% ../../nbs/maps/00_colors.ipynb #d0c82db3
