@@ -21,21 +21,17 @@ from geovista.training.fitting import Job
 from geovista.training.loop import Progress, updates
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-DEVICES, PRESETS = ["cpu", pytest.param("cuda", marks=needs_gpu)], ["tiny", "small"]
+DEVICES, PRESETS = ["cpu", pytest.param("cuda", marks=needs_gpu)], ["default", "tiny", "small"]
 SCENE = toy_scene(150, 48)
-SHORT = {
-    "window_px": 16,
-    "patch_px": 4,
-    "batch_size": 8,
-    "pretrain_batch_size": 8,
-    "pretrain_steps": 3,
-    "joint_steps": 3,
-    "mixed_precision": False,
-}
+SHORT = {"batch_size": 8, "joint_steps": 3, "mixed_precision": False}
+WINDOWS = {"window_px": 16, "patch_px": 4, "pretrain_batch_size": 8, "pretrain_steps": 3}
 
 
-def fitted(preset, **settings):
-    return GeoViSTA(preset, **SHORT | settings).fit(SCENE, progress=False)
+def fitted(preset, steps=None, **settings):
+    model = GeoViSTA(preset, **SHORT | ({} if preset == "default" else WINDOWS) | settings)
+    model.fit(SCENE, steps=steps, progress=False)
+    assert model.settings.rings == (preset == "default")
+    return model
 
 
 def losses(model):
@@ -65,7 +61,7 @@ def test_a_gpu_trains_and_embeds_as_a_cpu_does(preset, tmp_path):
 @pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=needs_gpu)])
 def test_a_step_never_waits_for_the_device(device, preset, monkeypatch):
     "A meta tensor has no values, so reading one raises, and so does mixing it with a tensor left on the host."
-    run, device = fitted(preset, device="cpu", pretrain_steps=0, joint_steps=0).run, torch.device(device)
+    run, device = fitted(preset, steps=0, device="cpu").run, torch.device(device)
     run.network.to(device)
     split = split_scene(SCENE)
     stages = run.recipe.stages(run.recipe.batcher(SCENE, split), split)
