@@ -159,7 +159,7 @@ def _tuning_samples(where: Array) -> list[Array]:
     around = KDTree(where).query(where[shuffled[:6]], N_TUNED - 100)[1]
     return [np.union1d(rows, far) for rows, far in zip(around, shuffled[:600].reshape(6, -1), strict=True)]
 
-# %% ../../nbs/evaluation/09_gaussian_process.ipynb #85cf5463
+# %% ../../nbs/evaluation/09_gaussian_process.ipynb #5f1e286d
 MAX_SIGMAS, TREND_PENALTY = 5, 0.3
 
 
@@ -213,14 +213,16 @@ class ProcessFit:
             variance = own @ self.weights[:, : own.shape[1]].T + self.weights[:, own.shape[1] :].sum(1)
         for labelled, inside in _tiles(_where(self.kernels, self.rows), _where(self.kernels, asked)):
             known = self.rows[labelled]
-            among = self.kernels.between(known, known)
+            among, alphas = self.kernels.between(known, known), {}
             for part in np.array_split(inside, len(inside) // MAX_EXACT + 1):
                 new = asked[part]
                 across = self.kernels.between(new, known)
                 for j, y in enumerate(self.y[labelled].T):
-                    factor = _factor(self._covariance(j, among, known, known), self.weights[j, -1], y)
+                    if with_errors or j not in alphas:  # the factors are too large to keep
+                        factor = _factor(self._covariance(j, among, known, known), self.weights[j, -1], y)
+                        alphas[j] = _solve(factor, y)
                     k = self._covariance(j, across, new, known)
-                    predicted[part, j] += k @ _solve(factor, y)
+                    predicted[part, j] += k @ alphas[j]
                     if with_errors:
                         explained = solve_triangular(factor, k.T, lower=True, overwrite_b=True, check_finite=False)
                         variance[part, j] -= np.einsum("ij,ij->j", explained, explained)
