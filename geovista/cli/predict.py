@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['add_commands']
 
-# %% ../../nbs/cli/09_predict.ipynb #1c96d7df
+# %% ../../nbs/cli/09_predict.ipynb #01c97d73
 import argparse
 import warnings
 from pathlib import Path
 from typing import Any
 
 from .arguments import add_overwrite, check_outputs, open_run
-from .evaluation import SPLITS, add_embedded_run, add_outcomes, add_splits
+from .evaluation import SPLITS, add_bounds, add_embedded_run, add_outcomes, add_splits
 
-# %% ../../nbs/cli/09_predict.ipynb #b53b9c45
+# %% ../../nbs/cli/09_predict.ipynb #029a530e
 def _predict(args: argparse.Namespace) -> None:
     from geovista.answers.predicting import predict_units
     from geovista.answers.predictor import Predictor
@@ -48,10 +48,6 @@ def _predict(args: argparse.Namespace) -> None:
     print(f"Wrote {args.out}")
 
 
-def _bound(text: str) -> float | None:
-    return None if text.lower() == "none" else float(text)
-
-
 def add_commands(subparsers: Any) -> None:
     "Add `predict`."
     about = "fill in the polygons that have no outcome, with intervals"
@@ -61,7 +57,7 @@ def add_commands(subparsers: Any) -> None:
     add("--out", type=Path, required=True, metavar="FILE", help="write the predictions: .gpkg, .csv or .parquet")
     add_overwrite(parser)
     add("--level", type=float, default=0.9, help="the share of true values that an interval holds (default: 0.9)")
-    add("--bounds", nargs=2, type=_bound, metavar=("LOW", "HIGH"), help="the possible range; none for no limit")
+    add_bounds(parser)
     add("--save-predictor", type=Path, metavar="FOLDER", help="store what was learned")
     add("--predictor", type=Path, metavar="FOLDER", help="apply a stored predictor, in place of --outcomes")
     add_outcomes(parser, required=False)

@@ -153,7 +153,7 @@ def run_ablate(args: Namespace) -> None:
     write_table(table.reset_index(), args.sweep / "table.csv", overwrite=True)
     _plot(args, lambda: plot_ablation(table))
 
-# %% ../../nbs/cli/05_running.ipynb #6820573d
+# %% ../../nbs/cli/05_running.ipynb #9e293403
 @checked
 def run_similar(args: Namespace) -> None:
     if (args.to is None) == (args.outcomes is None):
@@ -183,7 +183,7 @@ def run_impute(args: Namespace) -> None:
 @checked
 def run_downscale(args: Namespace) -> None:
     model, scene = open_run(args)
-    options = joining_options(args, scene)
+    options = joining_options(args, scene) | {"bounds": args.bounds}
     if not args.check:
         estimates = downscale(read_vectors(args, model, scene), args.outcomes, scene, **options)
         _show(estimates.describe().T, *estimates.attrs["notes"])

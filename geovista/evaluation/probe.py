@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Learner', 'Task', 'asked_splits', 'make_task', 'ridge', 'known_together', 'each_fit', 'cross_predict',
-           'task_of_one_split', 'probe', 'probe_units', 'predict']
+           'task_of_one_split', 'probe', 'probe_units']
 
 # %% ../../nbs/evaluation/05_probe.ipynb #ccfe6333
 from collections.abc import Callable, Iterator, Sequence
@@ -190,7 +190,7 @@ def _predict_unknown(x: Array, task: Task) -> Array:
             predicted[:, columns] = ridge(x[known], task.y[np.ix_(known, columns)], known, x)
     return as_probabilities(predicted, classes_of(task.outcomes))
 
-# %% ../../nbs/evaluation/05_probe.ipynb #70653ce8
+# %% ../../nbs/evaluation/05_probe.ipynb #c1f682c8
 def task_of_one_split(
     vectors: pd.DataFrame, outcomes: Any, scene: Scene | None, split: str | None, options: dict[str, Any]
 ) -> tuple[Task, Folds]:
@@ -240,11 +240,3 @@ def probe_units(
     result = beside_observed(task.outcomes, named_columns(predicted, classes_of(task.outcomes), task.units.ids))
     result.attrs["notes"] = task.notes
     return task, result
-
-
-def predict(
-    vectors: pd.DataFrame, outcomes: Any, scene: Scene | None = None, split: str | None = None, **options: Any
-) -> pd.DataFrame:
-    "For each polygon, its unit's `observed` and `predicted` outcomes and the `residual` between. As `probe` otherwise."
-    task, result = probe_units(vectors, outcomes, scene, split, **options)
-    return task.units.spread(result)
