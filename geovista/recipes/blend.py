@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..kernels.matmul import linear
 
-# %% ../../nbs/recipes/05_blend.ipynb #0a26e3e8
+# %% ../../nbs/recipes/05_blend.ipynb #426e5f4e
 class Blend(nn.Module):
     "A fixed affine map from parts of the given `widths` and `shares` to at most `width` dimensions."
 
@@ -35,7 +35,7 @@ class Blend(nn.Module):
             covariance.addmm_(centred.T, centred)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
-            axes = torch.svd_lowrank(covariance, width)[0]  # far quicker than all the eigenvectors
+            axes = torch.svd_lowrank(covariance, width, niter=0)[2]  # far quicker than all the eigenvectors
             rotation = torch.linalg.qr(torch.randn(width, width)).Q
         self.mean.copy_(mean)
         self.matrix.copy_(scale[:, None] * axes @ rotation * (width / sum(self.variances)) ** 0.5)
