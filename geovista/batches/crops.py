@@ -24,36 +24,47 @@ def patch_centres(size_px: int, patch_px: int) -> Array:
     axis = np.arange(patch_px / 2, size_px, patch_px)
     return np.stack(np.meshgrid(axis, axis), -1).reshape(-1, 2)
 
-# %% ../../nbs/batches/01_crops.ipynb #2793a5ea
+# %% ../../nbs/batches/01_crops.ipynb #e977754b
 class Cropper:
     "Cuts scaled patches from one raster."
 
     def __init__(self, raster: Raster, scaler: BandScaler, device: torch.device, is_reused: bool = True) -> None:
         with warnings.catch_warnings():  # a read-only map is never written to here, and a copy might not fit in memory
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-            self.pixels, self.device = torch.from_numpy(np.asarray(raster.pixels)), device
+            self.pixels, self.device = torch.from_numpy(np.ascontiguousarray(raster.pixels)), device
         if device.type == "cuda" and is_reused and 4 * self.pixels.nbytes < torch.cuda.mem_get_info(device)[0]:
             self.pixels = self.pixels.to(device)
         to_scaled = np.stack([raster.scale, raster.offset - scaler.mean]) / scaler.std
         self.gain, self.shift = upload(to_scaled.astype(np.float32), device)
 
-    def __call__(self, corners: Array, size_px: int, patch_px: int, is_shown: Array | None = None) -> Tensor:
-        "`(windows, patches, pixels * bands)`. `is_shown` is a flag for each pixel of the raster."
-        pixels, is_integer = self.pixels, self.pixels.dtype == torch.int16
-        nodata, is_staged = INT16_NODATA if is_integer else torch.nan, pixels.is_cpu and self.device.type == "cuda"
-        shape = len(corners), size_px, size_px, pixels.shape[2]
-        crops = torch.empty(shape, dtype=pixels.dtype, device=pixels.device, pin_memory=is_staged)
-        is_hidden = np.ones(shape[:3], bool)
-        starts, stops = (np.clip(corners + by, 0, pixels.shape[1::-1]) for by in (0, size_px))
+    def _read(self, corners: Array, size_px: int) -> Tensor:
+        "`(windows * size * size, bands)` as stored, in one operation. Beyond the edge, the last pixel repeats."
+        height, width, n_bands = self.pixels.shape
+        lines = (corners[..., None] + np.arange(size_px)).clip(0, [[width - 1], [height - 1]])
+        columns, rows = upload(lines, self.pixels.device).unbind(1)
+        index = (width * rows[:, :, None] + columns[:, None]).flatten()
+        is_staged = self.pixels.is_cpu and self.device.type == "cuda"
+        crops = torch.empty(len(index), n_bands, dtype=self.pixels.dtype, device=index.device, pin_memory=is_staged)
+        torch.index_select(self.pixels.flatten(0, 1), 0, index, out=crops)
+        return crops.to(self.device, non_blocking=is_staged)
+
+    def _hidden(self, corners: Array, size_px: int, is_shown: Array | None) -> Array:
+        "The places in `_read`'s result that must not be seen."
+        is_hidden = np.ones((len(corners), size_px, size_px), bool)
+        starts, stops = (np.clip(corners + by, 0, self.pixels.shape[1::-1]) for by in (0, size_px))
         for i, (left, top, x0, y0, x1, y1) in enumerate(np.c_[corners, starts, stops].tolist()):
             if x0 < x1 and y0 < y1:
                 inside = i, slice(y0 - top, y1 - top), slice(x0 - left, x1 - left)
-                crops[inside] = pixels[y0:y1, x0:x1]
                 is_hidden[inside] = False if is_shown is None else ~is_shown[y0:y1, x0:x1]
-        crops = crops.to(self.device, non_blocking=is_staged)
-        if is_hidden.any():
-            crops.flatten(0, 2).index_fill_(0, upload(np.flatnonzero(is_hidden), self.device), nodata)
-        patches = patchify(crops, patch_px).float()
+        return np.flatnonzero(is_hidden)
+
+    def __call__(self, corners: Array, size_px: int, patch_px: int, is_shown: Array | None = None) -> Tensor:
+        "`(windows, patches, pixels * bands)`. `is_shown` is a flag for each pixel of the raster."
+        crops, is_integer = self._read(corners, size_px), self.pixels.dtype == torch.int16
+        if len(hidden := self._hidden(corners, size_px, is_shown)):
+            crops.index_fill_(0, upload(hidden, self.device), INT16_NODATA if is_integer else torch.nan)
+        patches = patchify(crops.view(len(corners), size_px, size_px, crops.shape[1]), patch_px)
+        gain, shift = self.gain.repeat(patch_px**2), self.shift.repeat(patch_px**2)
         if is_integer:
-            torch.threshold_(patches, INT16_NODATA, torch.nan)
-        return patches.mul_(self.gain.repeat(patch_px**2)).add_(self.shift.repeat(patch_px**2))
+            return torch.threshold_(patches.float(), INT16_NODATA, torch.nan).mul_(gain).add_(shift)
+        return torch.addcmul(shift, patches, gain).float()

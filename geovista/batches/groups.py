@@ -66,7 +66,7 @@ class Cover:
             is_kept[rows][_nearest_to_any(find.position[windows.rows[rows]], is_member[rows], max_rows or 0)] = True
         return Cover(windows.keep(is_kept), is_member[is_kept])
 
-# %% ../../nbs/batches/05_groups.ipynb #d42a30a1
+# %% ../../nbs/batches/05_groups.ipynb #3abc28ab
 def covers(
     rows: Array, batcher: Batcher, s: Settings, is_asked: Array | None = None, shard: slice = slice(None)
 ) -> Iterator[Cover]:
@@ -74,7 +74,7 @@ def covers(
     find, max_rows = batcher.find, s.embed_max_rows
     cell_px = min(s.embed_spread * find.size_px, find.size_px - 2)
     groups = group_polygons(rows, find.position, cell_px, max(1, (max_rows or 1024) // 4))
-    if is_asked is not None:
+    if is_asked is not None and not is_asked.all():
         groups = [group for group in groups if is_asked[group].any()]
     n_windows = min(s.micro_batch, 32 if batcher.device.type == "cpu" else 128)
     if max_rows is None:  # a window may then hold thousands of rows

@@ -65,13 +65,14 @@ def project(qkv: Callable[..., Tensor], x: Tokens, asking: Tokens) -> tuple[Toke
         q, kv = qkv(asking.values, slice(width)), qkv(x.values, slice(width, None))
     return asking.holding(q), x.holding(kv)
 
-# %% ../../nbs/kernels/02_attention.ipynb #3af613a0
+# %% ../../nbs/kernels/02_attention.ipynb #8dabad80
 def attend_columns(qkv: Tensor, n_heads: int) -> Tensor:
     "`(rows, columns, 3 * width)` to `(rows, columns, width)`."
     n_columns, qkv = qkv.shape[1], qkv.unflatten(-1, (3, n_heads, -1))
     if not qkv.is_cpu or n_columns > 256:  # the fused kernel stores no weights, which matters in a wide table
         q, k, v = (part.transpose(1, 2) for part in qkv.unbind(2))
-        return attend_heads(q, k, v).transpose(1, 2).flatten(2)
+        is_regular = qkv.is_cuda and len(qkv) > 0  # `in_cached_parts` has rounded the rows
+        return attend_heads(q, k, v, is_regular=is_regular).transpose(1, 2).flatten(2)
     q, k, v = F.pad(qkv.permute(2, 0, 3, 4, 1), (0, -n_columns % 16)).flatten(1, 2)
     logits = k.mT @ (q * q.shape[1] ** -0.5)  # keys run down, as a softmax across short lines is slow
     logits.detach()[:, n_columns:] = -torch.inf

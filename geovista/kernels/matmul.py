@@ -75,7 +75,7 @@ class Linear(nn.Linear):
             return linear(input, weight, self.bias)
         return linear(input, weight[outputs], self.bias[outputs])
 
-# %% ../../nbs/kernels/01_matmul.ipynb #a3488066
+# %% ../../nbs/kernels/01_matmul.ipynb #09331fd5
 def rowwise(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
     "Mark a `forward` method that treats each row of its inputs alone."
 
@@ -91,7 +91,7 @@ def rowwise(forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
 def in_cached_parts(compute: Callable[[Tensor], Tensor], x: Tensor, values_per_row: int) -> Tensor:
     "`compute(x)`, which treats each row alone and holds `values_per_row` for it on the way."
     if not x.is_cpu:
-        return compute(x)
+        return in_round_rows(compute, x)
     return torch.cat([in_round_rows(compute, part) for part in x.split(rounded_up(1 + 2**20 // values_per_row))])
 
 

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ..arrays import Array
 
-# %% ../../nbs/kernels/00_packing.ipynb #804fc97d
+# %% ../../nbs/kernels/00_packing.ipynb #469a16ef
 def upload(array: Array, device: torch.device) -> Tensor:
     "A host array as a tensor on `device`, without waiting for the device."
     tensor = torch.from_numpy(np.ascontiguousarray(array))
@@ -29,10 +29,10 @@ def select(values: Tensor, is_kept: Array) -> Tensor:
 
 def spread(values: Tensor, is_kept: Array, filler: Tensor) -> Tensor:
     "Undo `select`, with the vector `filler` in the other rows."
-    source = np.where(is_kept, np.cumsum(is_kept) - 1, len(values))
-    return torch.cat([values, filler[None].to(values.dtype)]).index_select(0, upload(source, values.device))
+    filled = filler.to(values.dtype).expand(len(is_kept), -1)
+    return filled.index_copy(0, upload(np.flatnonzero(is_kept), values.device), values)
 
-# %% ../../nbs/kernels/00_packing.ipynb #f74a8dbe
+# %% ../../nbs/kernels/00_packing.ipynb #3f10b049
 def bucket_windows(n_queries: Array, n_keys: Array, bucket_cost: int) -> list[Array]:
     "Group the windows that have both queries and keys. `bucket_cost` is counted in query-key pairs."
     pairs = n_queries * n_keys
@@ -42,7 +42,7 @@ def bucket_windows(n_queries: Array, n_keys: Array, bucket_cost: int) -> list[Ar
         saving = (pairs[order[0]] - pairs[order]) * np.arange(len(order), 0, -1)
         is_worthwhile = (saving > bucket_cost) & (pairs[order] < 0.6 * pairs[order[0]])
         stop = is_worthwhile.argmax() or len(order)
-        buckets.append(order[:stop])
+        buckets.append(np.sort(order[:stop]))  # in their own order, tokens may need no moving
         order = order[stop:]
     return buckets
 
