@@ -32,7 +32,7 @@ def main():
         save(page.screenshot(), "report.png")
         with serve(folder, NOTEBOOK.format(run=str(demo / "run"))) as url:
             page.goto(url)
-            map_titled(shown_board(page), "Attention").hover(position={"x": 165, "y": 195})
+            map_titled(shown_board(page), "Attention").hover(position={"x": 50, "y": 150})
             save(page.locator(".geovista-explorer").screenshot(), "explorer.png")
 
 

@@ -24,3 +24,10 @@ def mapped():
     from mapped_study import make_study
 
     return make_study()
+
+
+@pytest.fixture(scope="session")
+def ringed(mapped):
+    from mapped_study import make_ringed_study
+
+    return make_ringed_study(mapped.scene)

@@ -24,3 +24,9 @@ def make_study():
     rate = (scene.raster_means[:, 0] ** 2 + scene.table[:, 0]).reshape(30, 4).mean(1)
     outcomes = pd.DataFrame({RATE: rate[:29]}, pd.Index([f"u{unit:02}" for unit in range(29)], name="unit"))
     return Study(model, scene, model.transform(scene, progress=False), outcomes)
+
+
+def make_ringed_study(scene):
+    """The same Scene, as a small default model sees it."""
+    widths = {"table_width": 32, "image_width": 16, "neighbour_width": 16, "embedding_width": 64}
+    return Study(GeoViSTA(**widths, n_rings=4).fit(scene, steps=0, progress=False), scene)

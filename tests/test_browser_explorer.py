@@ -220,7 +220,7 @@ def test_search_stays_on_the_residual_map_and_a_refusal_changes_nothing(explorer
     expect(board.locator(".tooltip")).to_contain_text("(u29a)")
     expect(board.locator(".title")).to_have_text(f"{RATE}, by a linear probe on the raster means")
 
-    matches = explorer.locator("select:visible").first
+    matches = explorer.locator(".geovista-controls select:visible").first
     matches.select_option(index=3)
     expect(board.locator(".status")).to_contain_text("(u29d) is not among the vectors")
     expect(matches).to_have_js_property("selectedIndex", 0)

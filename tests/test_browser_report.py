@@ -1,5 +1,7 @@
 """The report, on a laptop with a mouse and on a phone with fingers."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 from mapped_study import ODD, RATE
@@ -30,7 +32,8 @@ def url(mapped, scores, tmp_path_factory):
     ).as_uri()
 
 
-def visit(page, url):
+@contextmanager
+def visited(page, url):
     page.goto(url)
     page.locator("#Training .board[data-drawn]").wait_for()
     yield page
@@ -39,12 +42,16 @@ def visit(page, url):
 
 @pytest.fixture(scope="module")
 def laptop(browser, url):
-    yield from visit(new_page(browser, 1366, 768), url + "#Attention")
+    with visited(new_page(browser, 1366, 768), url + "#Attention") as page:
+        yield page
 
 
 @pytest.fixture(scope="module")
 def phone(browser, url):
-    yield from visit(new_page(browser, 390, 844, **({} if IS_FIREFOX else {"has_touch": True, "is_mobile": True})), url)
+    with visited(
+        new_page(browser, 390, 844, **({} if IS_FIREFOX else {"has_touch": True, "is_mobile": True})), url
+    ) as page:
+        yield page
 
 
 def tooltip(board):
@@ -115,6 +122,27 @@ def test_tooltips_name_patches_and_hidden_polygons(mapped, laptop):
         row = twin.window.rows[np.argmax(twin.is_row_masked == is_hidden)]
         masked.hover(position=point_on(masked, mapped.scene.position[row], twin.table_bounds))
         assert tooltip(board) == (f"{mapped.scene.names[row]} ({mapped.scene.ids[row]})", {"in this test": words})
+
+
+def test_the_default_models_rings_show_its_weights_and_effects_at_each_scale(ringed, browser, tmp_path):
+    path = write_report(ringed.model, ringed.scene, tmp_path / "report.html", ids=PLACES[:1])
+    window = ringed.model.window(ringed.scene, PLACES[0])
+    shares = window.attention()["table_from_image"].weights.mean(0)[0] * np.sum(~window.is_patch_empty)
+    with visited(new_page(browser), path.as_uri()) as page:
+        expect(page.locator("#hint")).to_contain_text("--outcomes FILE")
+        for section, first_map, expected in [("Attention", 4, shares), ("Effects", 0, 100 * window.effects().patches)]:
+            board = page.locator(f"#{section} .board")
+            for scale, ring in enumerate([2, 3, 4]):
+                patch = np.flatnonzero((window.patch_rings == ring) & ~window.is_patch_empty)[0]
+                boxes, map = (
+                    window.patch_boxes[window.patch_rings == ring],
+                    board.locator(".map").nth(first_map + scale),
+                )
+                middle = window.patch_boxes[patch].reshape(2, 2).mean(0)
+                map.hover(position=point_on(map, middle, (*boxes.min(0)[:2], *boxes.max(0)[2:])))
+                heading, values = tooltip(board)
+                assert heading.startswith(f"Patch {patch}, ")
+                assert float(next(iter(values.values()))[:-1]) == pytest.approx(expected[patch], rel=2e-3)
 
 
 def test_every_menu_works_and_offers_only_what_exists(laptop):

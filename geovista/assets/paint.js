@@ -136,9 +136,9 @@ const PAINTERS = {
     if (rows.length < 20) drawOutlines(context, polygons, rows, view, pen);
     else context.drawImage(outlineImage(polygons, rows, view, pen), 0, 0);
   },
-  Box(context, { bounds, pen }, view) {
-    const path = new Path2D();
-    path.rect(...onCanvas(bounds, view));
+  Box(context, { bounds, pen, parts }, view) {
+    const path = new Path2D(), [left, top, ...size] = onCanvas(bounds, view), [width, height] = size.map((side) => side / parts);
+    for (let i = 0; i < parts ** 2; i++) path.rect(left + (i % parts) * width, top + Math.floor(i / parts) * height, width, height);
     stroke(context, path, pen);
   },
 };

@@ -13,7 +13,7 @@ function describe(layers, indexIn, polygons) {
     if (layer.values) lines.set(layer.scale.label, formatted(layer.values[index], layer.scale.unit));
     for (const [label, values] of layer.details ?? []) lines.set(label, formatted(values[index]));
     if (layer.units) heading = layer.units[index];
-    if (layer.kind_of_cell && lines.size) heading = layer.kind_of_cell === "Pixel" ? "Pixel" : `${layer.kind_of_cell} ${index}`;
+    else if (layer.kind === "PixelLayer" && lines.size) heading = "Pixel";
   }
   if (row !== null && heading) lines.set("pointing at", labelOf(polygons[row]));
   else if (row !== null) heading = labelOf(polygons[row]);

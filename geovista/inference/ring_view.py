@@ -40,7 +40,7 @@ class Effects:
 def _array(values: Tensor) -> Array:
     return values.float().cpu().numpy()
 
-# %% ../../nbs/inference/04_ring_view.ipynb #e410a747
+# %% ../../nbs/inference/04_ring_view.ipynb #2177cc89
 class RingView:
     "One polygon's surroundings as a fitted model sees them."
 
@@ -148,11 +148,18 @@ class RingView:
         is_patch_masked = draw_patch_masks(1, len(self.patch_km), patch_ratio, for_patches)[0]
         return draw_row_masks(np.zeros(len(self.rows), int), row_ratio, for_rows), is_patch_masked
 
-    @torch.no_grad()
     def reconstruct(
         self, is_row_masked: Array | Sequence[bool], is_patch_masked: Array | Sequence[bool]
     ) -> Reconstruction:
-        """What the model makes of these surroundings with those rows and patches hidden.
+        "What `guess` gives, with each patch's guess painted over its pixels."
+        table, scaled, means = self.guess(is_row_masked, is_patch_masked)
+        return Reconstruction(table, scaled, self.painted(means))
+
+    @torch.no_grad()
+    def guess(
+        self, is_row_masked: Array | Sequence[bool], is_patch_masked: Array | Sequence[bool]
+    ) -> tuple[Array, Array, Array]:
+        """With those rows and patches hidden: the model's rows, the same scaled, and its `patch_means`.
 
         Each row is guessed from its own surroundings. Hidden rows are gone from all of those, and when every row
         is hidden, so is the rest of the table.
@@ -170,4 +177,4 @@ class RingView:
         encoded, every = self._network.encode(seen), torch.arange(len(by_patch), device=device)
         scaled = _array(encoded.layers["guess"])[:, : len(self._run.about.columns)]
         means = self._in_own_units(self._network.decode_patches(encoded, seen, every.expand(len(self.rows), -1))[0])
-        return Reconstruction(self._run.column_scaler.inverse(scaled), scaled, self.painted(means))
+        return self._run.column_scaler.inverse(scaled), scaled, means

@@ -5,26 +5,36 @@
 # %% auto #0
 __all__ = ['VIEWS', 'open_views', 'Explorer', 'explore']
 
-# %% ../../nbs/maps/20_explorer.ipynb #28d8701f
+# %% ../../nbs/maps/20_explorer.ipynb #9fe0fff2
 from typing import TYPE_CHECKING, Any
 
 import ipywidgets as widgets
 import pandas as pd
 import traitlets
+from .effects import EffectsView
 
 from ..data.scene import Scene
 from .attention import AttentionView
 from .embeddings import EmbeddingView
 from .pages import Tiles
 from .reconstruction import ReconstructionView
+from .ring_attention import RingAttentionView
+from .ring_reconstruction import RingReconstructionView
 from .study import Study
 from .views import View
 
 if TYPE_CHECKING:
     from geovista.api import GeoViSTA
 
-# %% ../../nbs/maps/20_explorer.ipynb #771f3da8
-VIEWS: list[type[View]] = [AttentionView, ReconstructionView, EmbeddingView]
+# %% ../../nbs/maps/20_explorer.ipynb #ecf95465
+VIEWS: list[type[View]] = [
+    AttentionView,
+    RingAttentionView,
+    EffectsView,
+    ReconstructionView,
+    RingReconstructionView,
+    EmbeddingView,
+]
 
 
 def open_views(study: Study, id: Any = None) -> list[View]:
@@ -38,8 +48,9 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     A place that is chosen in one tab follows to the others, except to a view that code has changed.
     """
 
-    attention: AttentionView
-    reconstruction: ReconstructionView
+    attention: AttentionView | RingAttentionView
+    effects: EffectsView
+    reconstruction: ReconstructionView | RingReconstructionView
     embeddings: EmbeddingView
 
     def __init__(self, views: list[View]) -> None:
@@ -96,15 +107,16 @@ def explore(
     tiles
         A base map: a provider's name, such as "OpenStreetMap", or a `folium.TileLayer`. It needs a network.
     max_rows
-        How many polygons of a window the model is shown. By default it is as many as in embedding.
+        How many polygons of a window the model is shown. By default it is as many as in embedding. The
+        default preset has rings instead of windows, and always reads the same number of neighbours.
     probe_options
         Options of `probe`, such as `group` and `weights`.
 
     Returns
     -------
     Explorer
-        A widget. Its views `.attention`, `.reconstruction` and `.embeddings` each offer `update`, `data`, `figure`
-        and `save`.
+        A widget. Its views `.attention`, `.reconstruction` and `.embeddings`, and for the default preset
+        `.effects`, each offer `update`, `data`, `figure` and `save`.
     """
     study = Study(model, scene, vectors, outcomes, tiles=tiles, max_rows=max_rows, probe_options=probe_options)
     return Explorer(open_views(study, id))

@@ -72,7 +72,7 @@ def spaced(ticks: Ticks, room: float) -> Ticks:
             return kept
     return ticks[:1]
 
-# %% ../../nbs/maps/03_figures.ipynb #24e9d93e
+# %% ../../nbs/maps/03_figures.ipynb #99582187
 MAX_VECTORS = 1000
 RULE, PAPER = "#e3e6ec", "#eef0f4"
 PathsOf = Callable[[Array], list[Path]]
@@ -96,7 +96,9 @@ def _draw_layer(ax: Axes, layer: Layer, paths_of: PathsOf, across: float) -> Non
     if isinstance(layer, PixelLayer | Box):
         left, top, right, bottom = layer.bounds
         if isinstance(layer, Box):
-            ax.add_patch(Rectangle((left, top), right - left, bottom - top, **_line_style(layer.pen)))
+            width, height = (right - left) / layer.parts, (bottom - top) / layer.parts
+            for i, j in np.ndindex(layer.parts, layer.parts):
+                ax.add_patch(Rectangle((left + i * width, top + j * height), width, height, **_line_style(layer.pen)))
         else:
             colors, edges = layer.paint.colors(layer.values), (left, right, bottom, top)
             ax.imshow(colors, extent=edges, alpha=layer.opacity, interpolation="nearest", zorder=1)
@@ -157,11 +159,12 @@ def _draw_ramp(ax: Axes, ramp: Ramp, room: float) -> None:
     ax.set(yticks=[])
     _label_across(ax, ramp.label, ramp.ticks, room)
 
-# %% ../../nbs/maps/03_figures.ipynb #206a144d
+# %% ../../nbs/maps/03_figures.ipynb #df626d4e
 def _draw_chart(ax: Axes, chart: Chart, across: float, down: float) -> None:
     for series in chart.series:
         x, y = chart.places(series).T
-        dots: dict[str, Any] = {"marker": ".", "markersize": 3, "markeredgewidth": 0, "alpha": 0.5, "linestyle": ""}
+        size = 3 if len(x) > 50 else 7
+        dots: dict[str, Any] = {"marker": ".", "markersize": size, "markeredgewidth": 0, "alpha": 0.5, "linestyle": ""}
         style = {"linewidth": 1.2} if series.is_line and len(x) > 1 else dots
         ax.plot(x, y, color=series.color, label=series.label, rasterized=len(x) > MAX_VECTORS, clip_on=False, **style)
     x_axis, y_axis = chart.axes

@@ -25,11 +25,11 @@ from .colors import Scale
 from .polygons import is_simplified, rings_of, widths_px
 from .sheets import Chart, Fill, Panel, PixelLayer, Sheet
 
-# %% ../../nbs/maps/04_pages.ipynb #da86158a
+# %% ../../nbs/maps/04_pages.ipynb #3bdeb200
 def pack(array: Array) -> dict[str, str]:
     "An array of bytes, integers, floats or strings as text. `unpack` in `assets/store.js` undoes it."
     if array.dtype.kind == "U":
-        return pack(np.frombuffer(json.dumps(array.tolist()).encode(), np.uint8)) | {"type": "text"}
+        return pack(np.frombuffer(json.dumps(array.ravel().tolist()).encode(), np.uint8)) | {"type": "text"}
     if array.dtype.kind == "f":
         array = ((np.array(array, "<f4").view("<u4") + 0x80) & 0xFFFFFF00).view("<f4")
     elif array.dtype != np.uint8:
@@ -79,9 +79,9 @@ class Packer:
                 self.wanted.append(array)
         return {"array": key}
 
-# %% ../../nbs/maps/04_pages.ipynb #1aee5e4f
+# %% ../../nbs/maps/04_pages.ipynb #8d412f30
 def _for_tooltip(values: Array) -> Array:
-    return values.ravel() if values.dtype.kind == "U" else values.astype(np.float32, copy=False)
+    return values if values.dtype.kind == "U" else values.astype(np.float32, copy=False)
 
 
 def _for_page(part: Any) -> dict[str, Any]:
@@ -90,6 +90,7 @@ def _for_page(part: Any) -> dict[str, Any]:
     if isinstance(part, PixelLayer | Fill):
         del plain["paint"], plain["values"]
         plain["shape"] = part.values.shape
+        plain["units"] = None if part.units is None else _for_tooltip(part.units)
         plain["details"] = [(label, _for_tooltip(values)) for label, values in part.details.items()]
         if isinstance(part.paint, Scale):  # the page colours these itself, and has the numbers for tooltips
             plain |= {"scale": part.paint, "values": _for_tooltip(part.values)}

@@ -15,7 +15,7 @@ import numpy as np
 from ..arrays import Array
 from .colors import BLUE, GREY, INK, Axis, Paint, Ramp, extent
 
-# %% ../../nbs/maps/01_sheets.ipynb #0aa929ef
+# %% ../../nbs/maps/01_sheets.ipynb #4091086f
 Bounds = tuple[float, float, float, float]  # left, top, right, bottom, as positions
 
 
@@ -40,8 +40,8 @@ class PixelLayer:
     paint: Paint
     bounds: Bounds
     opacity: float = 1
-    kind_of_cell: str = "Pixel"  # any other kind, such as "Patch", is numbered in reading order
     details: dict[str, Array] = field(default_factory=dict)  # each `(height, width)`
+    units: Array | None = None  # `(height, width)`: the name of the patch that each value is for, if it is no pixel
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +70,7 @@ class Box:
 
     bounds: Bounds
     pen: Pen = CHOSEN
+    parts: int = 1  # along each side; more than one makes a grid
 
 
 Layer = PixelLayer | Fill | Outline | Box
