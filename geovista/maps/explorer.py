@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import ipywidgets as widgets
 import pandas as pd
 import traitlets
-from .effects import EffectsView
 
 from ..data.scene import Scene
 from .attention import AttentionView
+from .effects import EffectsView
 from .embeddings import EmbeddingView
 from .pages import Tiles
 from .reconstruction import ReconstructionView
