@@ -8,10 +8,12 @@ format:
   html:
     code-overflow: wrap
     css: styles.css
+    from: markdown-implicit_figures # the words in ![...]() are the alt text, not a caption
     toc: true
     html-math-method: mathml # needs no script from the network
     grid:
-      sidebar-width: 300px
+      sidebar-width: 250px
+      margin-width: 200px
       body-width: 1000px # a line of code is up to 120 characters
 
 website:
@@ -30,18 +32,8 @@ website:
       - reference.ipynb
       - section: Command line
         contents: cli/*.ipynb
-      - section: Data
-        contents: data/*.ipynb
-      - section: Reading rasters
-        contents: data/rasters/*.ipynb
-      - section: Reading tables
-        contents: data/tables/*.ipynb
-      - section: Sources
-        contents: sources/*.ipynb
-      - section: The model
+      - section: The paper's model
         contents: model/*.ipynb
-      - section: Kernels
-        contents: kernels/*.ipynb
       - section: Batches
         contents: batches/*.ipynb
       - section: Recipes
@@ -50,11 +42,22 @@ website:
         contents: training/*.ipynb
       - section: Inference
         contents: inference/*.ipynb
+      - api.ipynb
       - section: Evaluation
         contents: evaluation/*.ipynb
       - section: Answers
         contents: answers/*.ipynb
       - section: Maps
         contents: maps/*.ipynb
-      - section: Front and plumbing
-        contents: [api.ipynb, 00_arrays.ipynb, 01_storage.ipynb, 02_memory.ipynb, docs.ipynb]
+      - section: Data
+        contents: data/*.ipynb
+      - section: Reading rasters
+        contents: data/rasters/*.ipynb
+      - section: Reading tables
+        contents: data/tables/*.ipynb
+      - section: Sources
+        contents: sources/*.ipynb
+      - section: Kernels
+        contents: kernels/*.ipynb
+      - section: Plumbing
+        contents: [00_arrays.ipynb, 01_storage.ipynb, 02_memory.ipynb, docs.ipynb]
