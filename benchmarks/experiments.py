@@ -17,15 +17,14 @@ from functools import cached_property
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pandas as pd
 
 from geovista import GeoViSTA, Scene
-from geovista.answers.downscaling import score_downscaling
 from geovista.answers.pca import compare_components, plot_components
 from geovista.answers.similar import score_similar
 from geovista.cli.arguments import stored_scene
 from geovista.evaluation.ablation import ablate, judge, run_folder
-from geovista.evaluation.baselines import scaled_inputs
 from geovista.evaluation.compare import BASELINES, baseline_features, model_task, predict_splits, score_predictions
 from geovista.evaluation.imputing import imputation_table, score_imputation
 from geovista.evaluation.locality import attention_locality
@@ -34,7 +33,6 @@ from geovista.evaluation.wording import format_scores
 ROOT = Path(__file__).resolve().parents[1]
 HOLDOUT = "53"  # Washington
 SWEEP = {"preset": "small", "settings": {"batch_size": 16, "max_rows": 64, "embed_spread": 0.8}, "steps": 1500}
-MIN_SHARE_WITHIN = 0.2  # of a tract outcome's variance; the others are mostly county or state values, copied to tracts
 
 
 class Bench:
@@ -46,7 +44,7 @@ class Bench:
         self.county_outcomes = pd.read_parquet(data / "county_outcomes.parquet").set_index("FIPS")
         self.tract_outcomes = pd.read_parquet(data / "tract_outcomes.parquet").set_index("GEOID")
         self.weights = self.tract_outcomes.population_acs_2018.clip(lower=1)
-        splits = ["random", "blocks", "regions", "holdout"]
+        splits = ["random", "regions", "holdout"]
         self.task, self.is_held_out = model_task(
             None, self.scene, self.county_outcomes, splits, regions=2, holdout=HOLDOUT, weights=self.weights
         )
@@ -94,11 +92,18 @@ def tables(bench):
     return {"dimensions": bench.vectors.shape[1]}
 
 
-def locality(bench):
-    summary, curve = attention_locality(bench.model, bench.scene)
-    print(summary.round(3))
-    bench.write("locality", summary.reset_index())
-    bench.write("locality_curve", curve)
+def rings(bench):
+    "The default's weight on each ring, and the effect of hiding it, over 200 random tracts."
+    rows, found = np.random.default_rng(0).permutation(len(bench.scene))[:200], []
+    bench.model.batcher(bench.scene).prepare(rows)
+    for view in (bench.model.window(bench.scene, id) for id in bench.scene.ids[rows]):
+        attention, effects = view.attention()["table_from_image"], view.effects()
+        weights = (np.bincount(view.patch_rings, w.mean(0)[0]) for w in (attention.weights, attention.learned))
+        found.append([*weights, effects.rings])
+    frame = pd.DataFrame(np.mean(found, 0).T, columns=["weight", "learned", "effect"])
+    frame.insert(0, "patch_km", [np.nan, *view.sides_px * bench.scene.raster.pixel_km])
+    print(frame.round(3))
+    bench.write("rings", frame.reset_index(names="ring"))
 
 
 def pca(bench):
@@ -117,14 +122,6 @@ def imputation(bench):
     bench.write("imputation", scores)
 
 
-def downscaling(bench):
-    truth = bench.tract_outcomes.filter(like="cvi_")
-    within = truth - truth.groupby(truth.index.str[:5]).transform("mean")
-    truth = truth.loc[:, within.var() / truth.var() > MIN_SHARE_WITHIN]
-    features = {"GeoViSTA": bench.vectors, "concat": pd.concat(scaled_inputs(bench.scene), axis=1)}
-    bench.write_scores("downscaling", score_downscaling(features, truth, bench.scene, bench.task.units))
-
-
 def ablation(bench):
     folder = bench.args.cache / "sweep"
     runs = ablate(bench.scene, bench.county_outcomes, folder, **SWEEP, weights=bench.weights)
@@ -137,7 +134,7 @@ def ablation(bench):
     return SWEEP | {"steps": models["reference"].steps}
 
 
-OF_RUN = [tables, locality, pca, similar, imputation, downscaling]
+OF_RUN = [tables, rings, pca, similar, imputation]
 
 
 def main():

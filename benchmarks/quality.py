@@ -4,10 +4,12 @@
     python benchmarks/quality.py default paper             # by the clock: run these on two idle cores
     python benchmarks/quality.py default --seed 1 --steps 6000
     python benchmarks/quality.py knock-outs --steps 1500   # the default, and the default without each addition
+    python benchmarks/quality.py gp                        # geovista's Gaussian process on the counties' plain inputs
 
 The clock gives the tracts 10 minutes and each other scene 2. `--steps` is for the tracts, and the other scenes then get
-at most 1,200. Washington is held out of the tracts. Scores come from suite.py and score.py, and replace their own lines
-in results/quality.csv.
+`--small-steps`. Washington is held out of the tracts. Scores come from suite.py and score.py, and replace their own
+lines in results/quality.csv. results/baselines.csv holds what those two scripts print for their own baselines, and
+results/headline.csv is the summary of both that the README shows.
 """
 
 import argparse
@@ -24,9 +26,11 @@ import score
 import suite
 import torch
 from filelock import FileLock
+from records import RESULTS
 from sklearn.preprocessing import QuantileTransformer
 
 from geovista import GeoViSTA, Scene
+from geovista.evaluation.baselines import gp, scaled_inputs
 
 SCENES = ["tracts", "calgary", "new-york", "london", "poland"]
 RECIPES = {"default": {}, "paper": {"preset": "small"}}
@@ -43,6 +47,14 @@ KNOCK_OUTS = {
     "no stopping": {"stop_by_validation": False},
     "no pooled layer": {"pooled_neighbours": 0},
     "no blend": {"embedding_width": None},
+}
+HEADLINE = {
+    "default": "GeoViSTA, the default",
+    "untrained": "The default, untrained",
+    "paper": "The paper's recipe, at the same budget",
+    "gp": "Gaussian process on the inputs and position",
+    "trees": "Boosted trees",
+    "concat": "Table and raster means",
 }
 KEYS = ["group", "method", "seed", "scene", "fold_seed", "measure"]
 
@@ -70,11 +82,9 @@ def suite_scores(name, vectors, fold_seed):
     return suite.scores(x, y.to_numpy("float64"), xy, suite.ridge, fold_seed)
 
 
-def county_scores(vectors, repeats):
+def county_scores(vectors, repeats, learner=score.ridge):
     counties, outcomes = score.to_counties(vectors), pd.read_parquet(score.DATA / "county_outcomes.parquet")
-    found = [
-        dict(score.scores(counties, y, score.ridge, range(repeats))) for _, y in outcomes.set_index("FIPS").items()
-    ]
+    found = [dict(score.scores(counties, y, learner, range(repeats))) for _, y in outcomes.set_index("FIPS").items()]
     return pd.DataFrame(found).mean().add_prefix("counties ").to_dict()
 
 
@@ -97,6 +107,37 @@ def imagery_blanked(model, scene):
         yield
 
 
+def summarise(folder):
+    scores = pd.concat([pd.read_csv(folder / f"{name}.csv") for name in ("quality", "baselines")])
+    scores = scores.query("group != 'knock-outs' and seed == 0 and fold_seed == 0")
+    table = scores.pivot_table("r2", "method", ["measure", "scene"], dropna=False)
+    columns = {
+        "Random counties": table["counties random", "tracts"],
+        "Whole states": table["counties states", "tracts"],
+        "Five scenes": table["mean"].mean(axis=1, skipna=False),
+    }
+    headline = pd.DataFrame(columns).reindex(HEADLINE).rename(HEADLINE)
+    headline.to_csv(folder / "headline.csv", index_label="Method", float_format="%.3f")
+
+
+def write(out, key, values, **about):
+    "Replace the lines of `key`, which is all of `KEYS` but the measure."
+    frame = pd.DataFrame([(*key, *item) for item in values.items()], columns=[*KEYS, "r2"]).assign(**about)
+    with FileLock(out.with_suffix(".lock")):
+        frame = pd.concat([pd.read_csv(out), frame]) if out.exists() else frame
+        frame.drop_duplicates(KEYS, keep="last").to_csv(out, index=False, float_format="%.4f")
+    print(*key, about.get("steps", ""), {name: round(float(r2), 4) for name, r2 in values.items()}, flush=True)
+
+
+def gp_on_counties(args):
+    scene = read_scene("tracts")
+    inputs = pd.concat(
+        [*scaled_inputs(scene), scene.frame(np.c_[scene.shape[:, 0], scene.position], list("axy"))], axis=1
+    )
+    scores = county_scores(inputs, args.repeats or 3, lambda x, y, groups, test: gp(x, y[:, None], groups, test)[:, 0])
+    write(args.out, ("baseline", "gp", 0, "tracts", 0), scores)
+
+
 def measure(group, method, name, args):
     scene, is_tracts, is_main = read_scene(name), name == "tracts", group == "main"
     budget = {"minutes": 10 if is_tracts else 2}
@@ -108,12 +149,7 @@ def measure(group, method, name, args):
     about |= {"device": model.run.recipe.device.type, "by_clock": not args.steps}
 
     def record(method, values, fold_seed=0):
-        lines = [(group, method, args.seed, name, fold_seed, *item) for item in values.items()]
-        with FileLock(args.out.with_suffix(".lock")):
-            frame = pd.DataFrame(lines, columns=[*KEYS, "r2"]).assign(**about)
-            frame = pd.concat([pd.read_csv(args.out), frame]) if args.out.exists() else frame
-            frame.drop_duplicates(KEYS, keep="last").to_csv(args.out, index=False, float_format="%.4f")
-        print(method, name, about["steps"], {key: round(float(r2), 4) for key, r2 in values.items()}, flush=True)
+        write(args.out, (group, method, args.seed, name, fold_seed), values, **about)
 
     def scored(method, vectors, fold_seeds=(0,)):
         for fold_seed in fold_seeds:
@@ -136,7 +172,7 @@ def measure(group, method, name, args):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("methods", nargs="+", choices=[*RECIPES, "knock-outs", *KNOCK_OUTS], metavar="METHOD")
+    parser.add_argument("methods", nargs="+", choices=[*RECIPES, "gp", "knock-outs", *KNOCK_OUTS], metavar="METHOD")
     parser.add_argument("--scenes", nargs="+", choices=SCENES, default=SCENES)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--steps", type=int, help="for the tracts, in place of the clock")
@@ -144,11 +180,16 @@ def main(arguments=None):
     parser.add_argument("--repeats", type=int, help="deals of the counties' folds (default: 3; for a knock-out, 1)")
     parser.add_argument("--alone", action="store_true", help="skip the default untrained, and with its imagery blanked")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="store the default's runs and vectors here")
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results") / "quality.csv")
+    parser.add_argument("--out", type=Path, default=RESULTS / "quality.csv")
     args = parser.parse_args(arguments)
     for method in KNOCK_OUTS if args.methods == ["knock-outs"] else args.methods:
+        if method == "gp":
+            gp_on_counties(args)
+            continue
         for name in args.scenes:
             measure("main" if method in RECIPES else "knock-outs", method, name, args)
+    if args.out == RESULTS / "quality.csv":
+        summarise(RESULTS)
 
 
 if __name__ == "__main__":
