@@ -1,13 +1,14 @@
 """The default recipe from end to end: stopping, resuming, what it never sees, and Scenes that lack a part."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import cross_val_score
 
-from geovista import GeoViSTA
+from geovista import GeoViSTA, Scene
 from geovista.data.splits import HELD_OUT, split_scene
 from geovista.data.toy import toy_scene
 from geovista.training import fitting
@@ -64,6 +65,12 @@ def test_held_out_rows_and_pixels_do_not_reach_the_weights():
     first, second = (fitted(scene, steps=4, holdout=is_held_out) for scene in (SCENE, other))
     np.testing.assert_array_equal(weights(first), weights(second))
     assert first.history.equals(second.history)
+
+
+def test_a_stored_run_gives_the_embeddings_that_it_gave():
+    stored = Path(__file__).with_name("stored") / "rings2"
+    vectors = GeoViSTA.load(stored / "run").transform(Scene.load(stored / "run/scene"))
+    np.testing.assert_allclose(vectors, np.load(stored / "embeddings.npy"), atol=5e-3)
 
 
 def test_the_micro_batch_changes_nothing():

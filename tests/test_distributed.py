@@ -55,6 +55,14 @@ def test_two_processes_train_and_embed_as_one_does(tmp_path, alone):
     np.testing.assert_allclose(shared, model.transform(SCENE), atol=1e-4)
 
 
+def test_two_processes_train_the_default_as_one_does(tmp_path):
+    settings = {"table_width": 16, "image_width": 8, "embedding_width": 16, "batch_size": 200, "device": "cpu"}
+    SCENE.save(tmp_path / "scene")
+    changes = " ".join(f"{name}={value}" for name, value in settings.items())
+    torchrun(f"fit --scene scene --steps 3 --set {changes} --out run", tmp_path)
+    assert_same_training(GeoViSTA.load(tmp_path / "run"), GeoViSTA(**settings).fit(SCENE, steps=3, progress=False))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_the_group_s_threads_end_before_python_does(tmp_path):
     "One that outlives it aborts the process now and then, and a finished job reports a failure."

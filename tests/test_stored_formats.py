@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 from geovista import GeoViSTA, Scene
 
 pytestmark = pytest.mark.parametrize(
-    "stored", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda p: p.name
+    "stored", sorted(Path(__file__).with_name("stored").glob("format*")), ids=lambda p: p.name
 )
 
 

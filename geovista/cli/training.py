@@ -101,7 +101,7 @@ def _write(args: argparse.Namespace) -> None:
     _say(*(f"- {note}" for note in matched.notes[n_told:]), file=sys.stderr)
     _say(f"Wrote {len(matched):,} rows to {args.out}")
 
-# %% ../../nbs/cli/03_training.ipynb #18b54a9e
+# %% ../../nbs/cli/03_training.ipynb #955aba35
 def _add_training(parser: argparse.ArgumentParser, kind: str) -> None:
     parser.add_argument("--out", metavar=kind, required=True, help="a folder for the checkpoints and the result")
     add_settings(parser)
@@ -136,7 +136,7 @@ def add_commands(subparsers: Any) -> None:
     _add_training(pretrain, "VIT")
     pretrain.set_defaults(run=_pretrain)
 
-    fit = subparsers.add_parser("fit", help="train both stages on a raster, polygons and a table")
+    fit = subparsers.add_parser("fit", help="train on a raster, polygons and a table")
     _add_training(fit, "RUN")
     fit.add_argument("--vit", metavar="VIT", help="start from `geovista pretrain`'s result and skip the first stage")
     fit.add_argument("--holdout", nargs="+", metavar="ID_PREFIX|POLYGON_FILE", help="ground that is never trained on")

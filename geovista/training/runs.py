@@ -60,7 +60,7 @@ def recipe_for(s: Settings) -> type[Recipe[Any, Any]]:
         return RingRecipe
     return BlendRecipe if has_additions(s) else PaperRecipe
 
-# %% ../../nbs/training/04_runs.ipynb #60530c08
+# %% ../../nbs/training/04_runs.ipynb #5650433c
 @dataclass(eq=False)
 class Run:
     "A model with its scalers and its training so far. Of `kind` 'vit', it is the ViT alone."
@@ -94,7 +94,9 @@ class Run:
     @property
     def joint(self) -> Joint:
         if not isinstance(self.network, Joint):
-            raise ValueError(f"This {self.kind} does not hold the paper's joint model; fit the preset 'small' for one")
+            raise ValueError(
+                "The default preset has no vision transformer or windows; fit the preset 'blend' or 'small' for them"
+            )
         return self.network
 
     @property
