@@ -2,17 +2,17 @@
 
 The training loop runs in bfloat16 on tensors that have a size and no values, along the paths that a GPU takes. The
 figure is the most bytes alive at once, uncompiled. A GPU's workspaces, its allocator's slack and a raster kept on the
-device come on top. The last line is JSON.
+device come on top. The last line is JSON, and `--record` keeps it in results/gpu_memory.json.
 """
 
 import argparse
-import json
 from itertools import islice
 from unittest.mock import patch
 from weakref import WeakSet
 
 import torch
 from gpu import made_up_scene
+from records import report
 from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
@@ -56,8 +56,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--micro-batch", type=int, nargs="+", default=[128])
     parser.add_argument("--steps", type=int, default=10, help="of each stage; batches differ in their rows")
+    parser.add_argument("--record", action="store_true")
     args, scene = parser.parse_args(), made_up_scene()
-    print(json.dumps({size: peaks_gb(scene, size, args.steps) for size in args.micro_batch}))
+    report("gpu_memory", {str(size): peaks_gb(scene, size, args.steps) for size in args.micro_batch}, args.record)
 
 
 if __name__ == "__main__":
