@@ -40,12 +40,19 @@ if TYPE_CHECKING:
     import pandas as pd
     from sklearn.utils import Tags
 
-# %% ../nbs/api.ipynb #203e42e9
+# %% ../nbs/api.ipynb #311c07b3
 def _sample_from(quantiles: Array) -> Array:
     "200 rows spread as the training data is, from its stored `quantiles`, which stand at normal scores from -3 to 3."
     scores = [NormalDist().inv_cdf(share) for share in np.linspace(0.001, 0.999, 200)]
     levels = np.interp(scores, [-3, 3], [0, quantiles.shape[1] - 1]).round().astype(int)
     return quantiles[:, levels].T
+
+
+def _as_scenes(given: Scene | Sequence[Scene]) -> list[Scene]:
+    scenes = list(given) if isinstance(given, list | tuple) and given else [given]
+    if others := [type(scene).__name__ for scene in scenes if not isinstance(scene, Scene)]:
+        raise TypeError(f"fit takes a Scene, not {others[0]}; make one with Scene.read")
+    return scenes
 
 
 class GeoViSTA:
@@ -81,7 +88,7 @@ class GeoViSTA:
 
     def fit(
         self,
-        scene: Scene,
+        scene: Scene | Sequence[Scene],
         y: object = None,
         steps: int | None = None,
         holdout: Any = None,
@@ -100,7 +107,8 @@ class GeoViSTA:
         Parameters
         ----------
         scene
-            The raster, polygons and table, from `Scene.read`.
+            The raster, polygons and table, from `Scene.read`. Or a list of Scenes, such as dates or cities, that have
+            the columns, bands and pixel size of the first. Ground that is held out of one is held out of all.
         y
             Labels are ignored, since the model learns without any; scikit-learn's pipelines pass them here. A single
             number stands for `minutes`.
@@ -122,24 +130,25 @@ class GeoViSTA:
         progress
             Show a progress bar.
         keep_scene
-            Store the Scene in `out`, table and all, so that commands need no data arguments.
+            Store the Scene (of several, the first) in `out`, table and all, so that commands need no data arguments.
         minutes
             How long to train for, in all. With neither this nor `steps`, the preset decides.
         """
-        if not isinstance(scene, Scene):
-            raise TypeError(f"fit takes a Scene, not {type(scene).__name__}; make one with Scene.read")
+        scenes = _as_scenes(scene)
         if isinstance(y, Real):
             if minutes is not None:
                 raise ValueError(f"The minutes are given twice, as {y} and as {minutes}")
             minutes = float(y)
-        scene.raster.verify()
+        for one in scenes:
+            one.raster.verify()
         overrides = self.overrides | ({} if seed is None else {"seed": seed})
         folder, budget = None if out is None else Path(out), checked_budget(minutes, steps)
         job = Job("run", self.preset, overrides, budget, folder, resume, overwrite, progress, vit is not None)
         if isinstance(vit, str | PathLike):
             vit = read_run(Path(vit), "run" if Path(vit, "run.json").exists() else "vit")
         with job.locked():
-            return self._adopt(fit_run(job, scene, holdout, vit.run if isinstance(vit, GeoViSTA) else vit, keep_scene))
+            start = vit.run if isinstance(vit, GeoViSTA) else vit
+            return self._adopt(fit_run(job, scenes, holdout, start, keep_scene, self.check_units))
 
     def fit_transform(self, scene: Scene, y: object = None, **options: Any) -> "pd.DataFrame":
         """Train on `scene`, and return its vectors.
@@ -153,6 +162,8 @@ class GeoViSTA:
         **options
             Any argument of `fit`, such as `minutes=2`.
         """
+        if isinstance(scene, list | tuple):
+            raise TypeError("fit_transform takes one Scene; fit the list, and then transform each Scene")
         return self.fit(scene, y, **options).transform(scene, options.get("progress", True))
 
     def transform(self, scene: Scene, progress: bool = True, ids: Iterable[Hashable] | None = None) -> "pd.DataFrame":
@@ -283,21 +294,25 @@ class GeoViSTA:
         path = latest(Path(folder), "run") if unfinished else Path(folder)
         return cls(check_units=check_units, **machine)._adopt(read_run(path, "run", unfinished, **machine))
 
-    def untrained(self, scene: Scene) -> "GeoViSTA":
+    def untrained(self, scene: Scene | Sequence[Scene]) -> "GeoViSTA":
         """This model as it was before its first step: the baseline that shows what training added.
 
         Parameters
         ----------
         scene
-            The Scene that this model was fitted on.
+            The Scene, or the Scenes, that this model was fitted on.
         """
         run = replace(self.run, progress={stage: Progress(0) for stage in self.steps})
         if self.steps.get("pretrain") == 0:
             run.vit.load_state_dict(self.run.vit.state_dict())
         model = GeoViSTA(**self.get_params())._adopt(run)
-        zones = HELD_OUT * np.isin(scene.ids, self.held_out_ids) + VALIDATION * np.isin(scene.ids, self.validation_ids)
-        matched = self.match(scene)
-        finish(run, run.recipe.batcher(matched, Split.around(matched, zones) if (zones == TRAIN).any() else None))
+        batchers = []
+        for one in map(self.match, _as_scenes(scene)):
+            zones = np.where(
+                np.isin(one.ids, self.held_out_ids), HELD_OUT, VALIDATION * np.isin(one.ids, self.validation_ids)
+            )
+            batchers.append(run.recipe.batcher(one, Split.around(one, zones) if (zones == TRAIN).any() else None))
+        finish(run, batchers)
         return model
 
     def match(self, scene: Scene) -> Scene:

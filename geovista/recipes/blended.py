@@ -80,7 +80,7 @@ class ExtendedSource(WindowSource):
         counts = {"image": int(is_scored.sum()), "table": int(is_target.sum())}
         return Draw(counts | {"pair": len(pairs), "own_row": len(own)}, cut)
 
-# %% ../../nbs/recipes/07_blended.ipynb #27ca4a23
+# %% ../../nbs/recipes/07_blended.ipynb #0995ad91
 @dataclass(frozen=True)
 class BlendRecipe(PaperRecipe):
     "The paper's recipe with additions."
@@ -107,20 +107,23 @@ class BlendRecipe(PaperRecipe):
         cells, context = (upload(part, self.device) for part in (batcher.cells[rows], batcher.context(rows)))
         return torch.cat([part for part, _ in self.network.parts(cells, context, tokens.to(self.device))], 1)
 
-    def finish(self, batcher: Batcher) -> None:
-        "Fit the blend, if there is one, on the four polygons nearest the centre of up to 2,048 windows."
+    def finish(self, *batchers: Batcher) -> None:
+        if (blend := self.network.blend) is not None:
+            samples = [self._blend_sample(batcher, len(blend.mean)) for batcher in batchers]
+            blend.fit(torch.cat(samples) if len(samples) > 1 else samples[0])
+
+    def _blend_sample(self, batcher: Batcher, width: int) -> Tensor:
+        "The parts of the four polygons nearest the centre of up to 2,048 windows."
         s, network = self.settings, self.network
-        if network.blend is None:
-            return
         centres = WindowSource(batcher, s).centres(min(2048, batcher.is_eligible.sum()), np.random.default_rng(s.seed))
-        sample, n_rows, size = torch.empty(4 * len(centres), len(network.blend.mean)), 0, min(s.micro_batch, 32)
+        sample, n_rows, size = torch.empty(4 * len(centres), width), 0, min(s.micro_batch, 32)
         for start in range(0, len(centres), size):
             windows = batcher.find(centres[start : start + size], s.max_rows)
             is_kept = ranks(windows.window) < 4
             tokens = fused_tokens(network, batcher, row_tokens(network, batcher, s, windows.rows), windows, is_kept)
             sample[n_rows : n_rows + len(tokens)] = self._parts(batcher, windows.rows[is_kept], tokens)
             n_rows += len(tokens)
-        network.blend.fit(sample[:n_rows])
+        return sample[:n_rows]
 
     def _vectors(self, batcher: Batcher, rows: Array, tokens: Tensor) -> Array:
         if (blend := self.network.blend) is None:

@@ -70,7 +70,7 @@ class ScaledScene(Protocol):
 Network = TypeVar("Network", bound=nn.Module)
 Prepared = TypeVar("Prepared", bound=ScaledScene)
 
-# %% ../../nbs/recipes/00_recipe.ipynb #e16322f3
+# %% ../../nbs/recipes/00_recipe.ipynb #9a3015e7
 @dataclass(frozen=True)
 class Recipe(ABC, Generic[Network, Prepared]):
     "A network, and how to feed it, train it and read it. All that is learned must be in the network's state dict."
@@ -101,8 +101,8 @@ class Recipe(ABC, Generic[Network, Prepared]):
     def stages(self, batcher: Prepared, split: Split) -> list[Stage]:
         "What to train, in order, given the batcher of the training zone."
 
-    def finish(self, batcher: Prepared) -> None:
-        "Fit whatever is fitted after the last step, on the training zone."
+    def finish(self, *batchers: Prepared) -> None:
+        "Fit whatever is fitted after the last step, on the training zone of each Scene."
 
     @abstractmethod
     def embed(self, batcher: Prepared, rows: Array, n_rows: int, show: bool) -> Iterator[Array]:

@@ -121,7 +121,7 @@ class LayerReader:
             slots, weights = (upload(part, self.around.device) for part in (self.slot[pooled], pooling_weights(pooled)))
             yield layers | {"pooled": F.embedding_bag(slots, self.fused, mode="sum", per_sample_weights=weights)}
 
-# %% ../../nbs/recipes/13_ringed.ipynb #2721d6c2
+# %% ../../nbs/recipes/13_ringed.ipynb #1d7f7033
 MAX_RINGS = 6
 PASSES_BEFORE_STOPPING = 60  # over the training polygons; overfitting takes repetition
 
@@ -174,17 +174,19 @@ class RingRecipe(Recipe[BlendedRingNetwork, Surroundings]):
         )  # fmt: skip
         return [stage]
 
-    def finish(self, batcher: Surroundings) -> None:
-        "Fit the blend on the training polygons or, if they are many, on patches of neighbours among them."
-        if self.network.blend is None:
-            return
+    def finish(self, *batchers: Surroundings) -> None:
+        if self.network.blend is not None:
+            self.network.blend.fit(torch.cat([part for batcher in batchers for part in self._blend_sample(batcher)]))
+
+    def _blend_sample(self, batcher: Surroundings) -> list[Tensor]:
+        "The layers of the training polygons or, if they are many, of patches of neighbours among them."
         rows = np.flatnonzero(batcher.is_eligible)
         if len(rows) > 8192:
             centres = draw_polygons(chances(batcher.scene, batcher.is_eligible, 0.5), 1024, np.random.default_rng(0))
             batcher.prepare(centres)
             rows = np.unique(np.c_[centres, batcher.neighbours[centres, :7]])
         chunks = LayerReader(self.network, batcher, rows)(rows)
-        self.network.blend.fit(torch.cat([torch.cat([layers[name] for name in SHARES], 1) for layers in chunks]))
+        return [torch.cat([layers[name] for name in SHARES], 1) for layers in chunks]
 
     def embed(self, batcher: Surroundings, rows: Array, n_rows: int, show: bool) -> Iterator[Array]:
         is_quiet = not show or rank_and_size()[0] > 0

@@ -5,26 +5,29 @@
 # %% auto #0
 __all__ = ['finish', 'Job', 'pretrain_run', 'fit_run']
 
-# %% ../../nbs/training/06_fitting.ipynb #d2411e89
+# %% ../../nbs/training/06_fitting.ipynb #0192e525
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from ..arrays import Array
 from ..batches.batcher import cells_of
 from ..batches.crops import Cropper
-from ..batches.draws import CropSource, sample_pixels
+from ..batches.draws import CropSource, Draw, sample_pixels
 from ..batches.scaling import BandScaler, ColumnScaler
-from ..data.matching import match_scene
+from ..data.matching import check_units, match_scene
 from ..data.scene import Raster, Scene, fingerprint
-from ..data.splits import HELD_OUT, TRAIN, VALIDATION, Split, split_scene
+from ..data.several import split_scenes
+from ..data.splits import HELD_OUT, TRAIN, VALIDATION, Split
 from geovista.kernels.devices import (
     choose_device,
     compile_layers,
@@ -51,11 +54,11 @@ from geovista.training.runs import (
 )
 from .stages import given_steps, should_compile, timed_steps
 
-# %% ../../nbs/training/06_fitting.ipynb #e0118e56
-def finish(run: Run, batcher: ScaledScene) -> None:
+# %% ../../nbs/training/06_fitting.ipynb #e050f040
+def finish(run: Run, batchers: Sequence[ScaledScene]) -> None:
     "Let the recipe fit what it fits after the last step."
     with explain_memory(run.settings.memory_advice), torch.no_grad():
-        run.recipe.finish(batcher)
+        run.recipe.finish(*batchers)
 
 
 @dataclass
@@ -147,7 +150,7 @@ class Job:
         return time.perf_counter() - self.started
 
     def _train(
-        self, run: Run, stages: list[Stage], write_data: Callable[[Path], None], batcher: ScaledScene | None
+        self, run: Run, stages: list[Stage], write_data: Callable[[Path], None], batchers: Sequence[ScaledScene]
     ) -> None:
         if is_compiled := should_compile(run, stages, self.device):
             compile_layers(run.network)
@@ -168,23 +171,23 @@ class Job:
             progress.optimiser = {}
         if is_compiled:
             run.network = deepcopy(run.network)  # a copy is not compiled, so inference starts at once
-        if batcher is not None:
-            finish(run, batcher)
+        if batchers:
+            finish(run, batchers)
         run.is_finished = True
         save()
 
     def carry_out(
-        self, run: Run, stages: list[Stage], write_data: Callable[[Path], None], batcher: ScaledScene | None
+        self, run: Run, stages: list[Stage], write_data: Callable[[Path], None], batchers: Sequence[ScaledScene]
     ) -> Run:
         "Plan the steps and write the folder, if the run is new; train what is left; and put the result in `out`."
         summed(torch.zeros(1))  # waits until every process has read the folder, before the first changes it
         if not run.is_finished:
-            self._train(run, stages, write_data, batcher)
+            self._train(run, stages, write_data, batchers)
         if (out := self.out) and self.folder != out:
             on_first(lambda: publish(out / NEXT, self.kind, files_to_keep(run, out)))
         return run
 
-# %% ../../nbs/training/06_fitting.ipynb #cfd3067e
+# %% ../../nbs/training/06_fitting.ipynb #f7fa69ea
 class _SameBands(Sequence[Raster]):
     "`rasters`, each checked when it is opened."
 
@@ -222,9 +225,9 @@ def pretrain_run(job: Job, rasters: Sequence[Raster], validation: Sequence[Raste
     cropper_of = partial(Cropper, scaler=run.band_scaler, device=job.device, is_reused=is_reused)
     source, check = (CropSource(part, run.settings, cropper_of) for part in (rasters, validation))
     stage = pretraining(run.vit, run.settings, source, check if len(validation) else None)
-    return job.carry_out(run, [stage], lambda _: None, None)
+    return job.carry_out(run, [stage], lambda _: None, [])
 
-# %% ../../nbs/training/06_fitting.ipynb #9488f852
+# %% ../../nbs/training/06_fitting.ipynb #1668caa8
 _VIT_SETTINGS = ("window_px", "patch_px", "image_width", "image_depth", "decoder_width", "decoder_depth")
 
 
@@ -236,53 +239,94 @@ def _sized_for(vit: Run, job: Job) -> Settings:
     return replace(job.settings, **sizes)
 
 
-def _new_run(job: Job, data: str, scene: Scene, split: Split, vit: Run | None) -> Run:
-    raster, cells = scene.raster, cells_of(scene, split)
+def _ids_in(zone: int, scenes: Sequence[Scene], splits: Sequence[Split]) -> list[Any]:
+    parts = (scene.ids[split.polygons == zone].tolist() for scene, split in zip(scenes, splits, strict=True))
+    return list(dict.fromkeys(chain(*parts)))
+
+
+def _new_run(job: Job, data: str, scenes: Sequence[Scene], splits: Sequence[Split], vit: Run | None) -> Run:
+    scene, raster, cells = scenes[0], scenes[0].raster, np.concatenate(list(map(cells_of, scenes, splits)))
     if np.isnan(cells[:, : len(scene.columns) or None]).all():
         raise ValueError("The training polygons have no value in any column" + ("" if scene.columns else " or band"))
     if not (job.settings.rings or (scene.columns and raster.bands)):
         raise ValueError(f"The preset {job.preset!r} needs both a raster and a table; the default takes either alone")
-    ids = {"held_out_ids": HELD_OUT, "validation_ids": VALIDATION}
-    table = {name: scene.ids[split.polygons == zone].tolist() for name, zone in ids.items()}
-    about = job.describe(data, raster, columns=scene.columns, categories=scene.categories, **table)
-    s = recipe_for(job.settings).fill_in(_sized_for(vit, job) if vit else job.settings, scene, split)
+    ids = {"held_out_ids": _ids_in(HELD_OUT, scenes, splits), "validation_ids": _ids_in(VALIDATION, scenes, splits)}
+    about = job.describe(data, raster, columns=scene.columns, categories=scene.categories, **ids)
+    s = recipe_for(job.settings).fill_in(_sized_for(vit, job) if vit else job.settings, scene, splits[0])
     if vit:
         bands = vit.band_scaler
     elif s.rings:  # its pixels are scaled as the polygons' band means are
         bands = BandScaler(np.zeros(len(raster.bands)), np.ones(len(raster.bands)))
     else:
-        bands = BandScaler.fit(sample_pixels([raster], split.pixels == TRAIN), raster.is_unit_vector)
+        samples = (
+            sample_pixels([one.raster], split.pixels == TRAIN) for one, split in zip(scenes, splits, strict=True)
+        )
+        bands = BandScaler.fit(chain(*samples), raster.is_unit_vector)
     run = Run("run", about, s, bands, ColumnScaler.fit(cells))
     if vit:
         run.vit.load_state_dict(vit.vit.state_dict())
     return run
 
-# %% ../../nbs/training/06_fitting.ipynb #80630135
-def fit_run(job: Job, scene: Scene, holdout: Any, vit: Run | None, keep_scene: bool = False) -> Run:
-    "Every stage of the recipe, except pretraining if `vit` is given, for a locked `job`."
-    data = fingerprint(scene, scene.raster) if job.out else ""
-    run, as_given = job.earlier_run(data), scene
-    if like := run or vit:
-        scene = match_scene(
-            scene, scene.columns, scene.categories, like.about.bands, scene.raster.pixel_km, like.about.is_unit_vector
+# %% ../../nbs/training/06_fitting.ipynb #fb4f9464
+def _together(alike: Sequence[Stage], n_polygons: Array) -> Stage:
+    "One stage, from the same stage of each Scene."
+    if len(alike) == 1:
+        return alike[0]
+
+    def source(n: int, rng: np.random.Generator) -> Draw:
+        return alike[int(rng.choice(len(alike), p=n_polygons / n_polygons.sum()))].source(n, rng)
+
+    validation = next((stage.validation for stage in alike if stage.validation), None)
+    if stopping := alike[0].stopping:
+        stopping = replace(
+            stopping, earliest_step=sum(stage.stopping.earliest_step for stage in alike if stage.stopping)
         )
-    s = run.settings if run else job.settings
-    split = split_scene(scene, holdout, s.validation_share, s.validation_box_km, s.split_seed)
-    if run and holdout is not None and scene.ids[split.polygons == HELD_OUT].tolist() != run.about.held_out_ids:
+    return replace(alike[0], source=source, validation=validation, stopping=stopping)
+
+
+def _matched(scenes: Sequence[Scene], like: Run | None) -> list[Scene]:
+    "`scenes` with the columns of the first, and with the bands of `like` or else of the first."
+    first = scenes[0]
+    imagery, matched = like.about if like else first.raster, []
+    for number, scene in enumerate(scenes, 1):
+        wanted = first.columns, first.categories, imagery.bands, first.raster.pixel_km, imagery.is_unit_vector
+        try:
+            matched.append(match_scene(scene, *wanted))
+        except ValueError as error:
+            raise error if number == 1 else ValueError(f"Scene {number} differs from the first. {error}") from None
+    return matched
+
+# %% ../../nbs/training/06_fitting.ipynb #d2cf57d8
+def fit_run(
+    job: Job, given: Sequence[Scene], holdout: Any, vit: Run | None, keep_scene: bool = False, same_units: bool = True
+) -> Run:
+    "Every stage of the recipe, except pretraining if `vit` is given, for a locked `job`."
+    data = " ".join(fingerprint(scene, scene.raster) for scene in given) if job.out else ""
+    run = job.earlier_run(data)
+    s, scenes = run.settings if run else job.settings, _matched(given, run or vit)
+    if same_units:
+        for scene in scenes[1:]:
+            check_units(scene, cells_of(scenes[0]))
+    splits = split_scenes(scenes, holdout, s.validation_share, s.validation_box_km, s.split_seed)
+    if run and holdout is not None and _ids_in(HELD_OUT, scenes, splits) != run.about.held_out_ids:
         raise ValueError(f"{job.out} was started with another holdout, of {len(run.about.held_out_ids)} polygons")
+    endings = ["", *(f"_{number}" for number in range(1, len(scenes)))]  # of each Scene's arrays in split.npz
     if run and job.folder and not run.is_finished:
         with read_manifest(job.folder, "run", RUN_FORMAT), np.load(job.folder / "split.npz") as stored:
-            split = Split(**stored)
-    fitted = run or _new_run(job, data, scene, split, vit)
+            splits = [Split(stored[f"polygons{ending}"], stored[f"pixels{ending}"]) for ending in endings]
+    fitted = run or _new_run(job, data, scenes, splits, vit)
     fitted.network.to(job.device)
-    batcher = fitted.recipe.batcher(scene, split)
-    stages = fitted.recipe.stages(batcher, split)
+    batchers = list(map(fitted.recipe.batcher, scenes, splits))
+    n_polygons = np.array([np.sum(split.polygons == TRAIN) for split in splits])
+    stages = [_together(alike, n_polygons) for alike in zip(*map(fitted.recipe.stages, batchers, splits), strict=True)]
     if vit:
         stages = [replace(stage, n_steps=0, share=0) if stage.module is fitted.vit else stage for stage in stages]
 
     def write_data(folder: Path) -> None:
-        np.savez_compressed(folder / "split.npz", polygons=split.polygons, pixels=split.pixels)
+        named = zip(endings, splits, strict=True)
+        arrays = {name + ending: zones for ending, split in named for name, zones in vars(split).items()}
+        np.savez_compressed(folder / "split.npz", **arrays)
         if keep_scene:
-            as_given.save(folder / "scene")
+            given[0].save(folder / "scene")
 
-    return job.carry_out(fitted, stages, write_data, batcher)
+    return job.carry_out(fitted, stages, write_data, batchers)

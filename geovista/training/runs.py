@@ -120,7 +120,7 @@ class Run:
                 lines.append((stage, step, split, total, *(named.get(name, 0.0) for name in names)))
         return pd.DataFrame(lines, columns=["stage", "step", "split", "loss", *(f"{name}_loss" for name in names)])
 
-# %% ../../nbs/training/04_runs.ipynb #d7e5a474
+# %% ../../nbs/training/04_runs.ipynb #68c5b4cd
 def _checksum(tensors: dict[str, Tensor]) -> int:
     return sum(zlib.crc32(t.reshape(-1).numpy().data, zlib.crc32(name.encode())) for name, t in tensors.items())
 
@@ -156,7 +156,7 @@ def files_to_keep(run: Run, folder: Path) -> list[str]:
     "What stays when `run` replaces the one in `folder`: the Scene there, if `run` was fitted on it too."
     try:
         kept = Scene.load(folder / "scene")
-        return KEPT_SCENE if fingerprint(kept, kept.raster) == run.about.fingerprint else []
+        return KEPT_SCENE if fingerprint(kept, kept.raster) in run.about.fingerprint.split() else []
     except (FileNotFoundError, ValueError):
         return []
 
