@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['moved_to_means', 'downscale', 'score_downscaling']
 
-# %% ../../nbs/answers/02_downscaling.ipynb #8a53eb5a
+# %% ../../nbs/answers/02_downscaling.ipynb #9adfcd64
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -20,7 +20,7 @@ from ..evaluation.folds import Folds
 from ..evaluation.gaussian_process import fit_process
 from ..evaluation.options import with_options_of
 from ..evaluation.outcomes import join_outcomes
-from ..evaluation.probe import Task, known_together, make_task
+from ..evaluation.probe import Outcomes, Task, known_together, make_task
 from ..evaluation.scores import score, stack_scores
 from ..evaluation.units import Units, make_units, read_vectors
 from ..storage import StrPath
@@ -37,7 +37,7 @@ def moved_to_means(guesses: Array, means: Array, units: Units, low: float, high:
         too_little, too_much = np.where(is_short, shift, too_little), np.where(is_short, too_much, shift)
     return estimates
 
-# %% ../../nbs/answers/02_downscaling.ipynb #5c743ef2
+# %% ../../nbs/answers/02_downscaling.ipynb #b54ad000
 def _amounts(task: Task) -> pd.DataFrame:
     if len(classes := task.outcomes.select_dtypes("category").columns):
         raise ValueError(f"{classes[0]!r} holds classes, which have no mean to share out; choose only rates or means")
@@ -64,7 +64,7 @@ def _downscaled(
 @with_options_of(join_outcomes)
 def downscale(
     vectors: pd.DataFrame | StrPath,
-    outcomes: Any,
+    outcomes: Outcomes,
     scene: Scene,
     *,
     bounds: Bounds | Mapping[Hashable, Bounds] | None = None,
@@ -95,10 +95,10 @@ def downscale(
     estimates.attrs["notes"] = [*task.notes, caution]
     return estimates
 
-# %% ../../nbs/answers/02_downscaling.ipynb #76c5accf
+# %% ../../nbs/answers/02_downscaling.ipynb #3dd6e321
 def score_downscaling(
     features: dict[str, pd.DataFrame],  # by method, a row for each polygon
-    outcomes: Any,  # known for the polygons themselves
+    outcomes: Outcomes,  # known for the polygons themselves
     scene: Scene,
     units: Units,  # to average them to
     bounds: Bounds | Mapping[Hashable, Bounds] | None = None,  # as in `downscale`

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['predict_units', 'predict']
 
-# %% ../../nbs/answers/05_predicting.ipynb #d3e19798
+# %% ../../nbs/answers/05_predicting.ipynb #86253741
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -18,15 +18,15 @@ from ..data.scene import Scene
 from ..data.tables.ids import counted
 from ..evaluation.indicators import beside_observed
 from ..evaluation.options import with_options_of
-from ..evaluation.probe import Task, asked_splits, make_task
+from ..evaluation.probe import Outcomes, Task, asked_splits, make_task
 from ..evaluation.units import read_vectors
 from ..evaluation.wording import format_scores
 from ..storage import StrPath
 
-# %% ../../nbs/answers/05_predicting.ipynb #ad7d99d6
+# %% ../../nbs/answers/05_predicting.ipynb #be52099e
 def predict_units(
     vectors: pd.DataFrame,
-    outcomes: Any,
+    outcomes: Outcomes,
     scene: Scene | None = None,
     split: str | None = None,
     *,
@@ -59,7 +59,7 @@ def predict_units(
 @with_options_of(make_task, but=("splits",))
 def predict(
     vectors: pd.DataFrame | StrPath,
-    outcomes: Any,
+    outcomes: Outcomes,
     scene: Scene | None = None,
     split: str | None = None,
     *,

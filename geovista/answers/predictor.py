@@ -6,7 +6,7 @@
 __all__ = ['EARTH_RADIUS_KM', 'PREDICTOR_FORMAT', 'ARRAYS', 'Description', 'out_of_fold', 'Calibration', 'Predictor',
            'fit_to_task', 'scores_of', 'predict_rows']
 
-# %% ../../nbs/answers/04_predictor.ipynb #def20593
+# %% ../../nbs/answers/04_predictor.ipynb #1ea57f20
 import hashlib
 import json
 from collections.abc import Hashable, Mapping
@@ -27,7 +27,7 @@ from ..evaluation.folds import Folds
 from ..evaluation.gaussian_process import Kernels, ProcessFit, fit_process
 from ..evaluation.indicators import as_probabilities, classes_of, column_slices, named_columns
 from ..evaluation.options import with_options_of
-from ..evaluation.probe import Task, each_fit, known_together, make_task
+from ..evaluation.probe import Outcomes, Task, each_fit, known_together, make_task
 from ..evaluation.scores import score, stack_scores
 from ..evaluation.units import Units, id_texts, make_units, read_vectors
 from ..storage import StrPath, new_folder, read_manifest, write_manifest
@@ -144,7 +144,7 @@ class Calibration:
         more = {"low": frame(low, amounts), "high": frame(high, amounts), "unfamiliar": frame(is_new, first)}
         return named_columns(self.estimates(predicted), self.classes, index) | more
 
-# %% ../../nbs/answers/04_predictor.ipynb #a1ecaf6f
+# %% ../../nbs/answers/04_predictor.ipynb #f4ecc21f
 PREDICTOR_FORMAT = 1
 
 
@@ -186,7 +186,7 @@ class Predictor:
     def fit(
         self,
         vectors: pd.DataFrame | StrPath,
-        outcomes: Any,
+        outcomes: Outcomes,
         scene: Scene | None = None,
         *,
         bounds: Bounds | Mapping[Hashable, Bounds] | None = None,
@@ -282,7 +282,7 @@ class Predictor:
         with read_manifest(Path(folder), "predictor", PREDICTOR_FORMAT) as contents:
             return _read(Path(folder), contents)
 
-# %% ../../nbs/answers/04_predictor.ipynb #26bfdba2
+# %% ../../nbs/answers/04_predictor.ipynb #0979c9f1
 def fit_to_task(
     predictor: Predictor,
     task: Task,
@@ -292,6 +292,8 @@ def fit_to_task(
 ) -> tuple[Array, Array, Array]:
     "Fit to a task with a random split. Gives the units' rows, and what `out_of_fold` found in that split."
     ranges = possible_ranges(task.outcomes.select_dtypes("number"), bounds, task.notes)
+    if few := [name for name in ranges if (1 - predictor.level) / 2 * (task.outcomes[name].count() + 1) < 0.999]:
+        task.notes.append(f"There are too few known values of {examples(few)} for the intervals to hold their share.")
     predictor.fits, predictor.description, predictor.grouping = (
         [],
         Description.fit(vectors, scene),

@@ -46,8 +46,8 @@ from ..storage import new_file
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# %% ../../nbs/cli/05_running.ipynb #dc708f21
-def _column(name: Any, args: Namespace, scene: Scene) -> Any:
+# %% ../../nbs/cli/05_running.ipynb #f23a178b
+def _column(name: str | int | None, args: Namespace, scene: Scene) -> pd.Series | int | None:
     "The column `name` by polygon id. A prefix length, or None, stands for itself."
     if not isinstance(name, str):
         return name

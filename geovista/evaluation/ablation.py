@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_REFERENCE_R2', 'SWEEP_FORMAT', 'Variant', 'table_4', 'judge', 'plot_ablation', 'run_folder', 'ablate']
 
-# %% ../../nbs/evaluation/14_ablation.ipynb #6c4f20a3
+# %% ../../nbs/evaluation/14_ablation.ipynb #8ea22503
 import json
 import sys
 from dataclasses import asdict
@@ -23,7 +23,7 @@ from ..data.splits import held_out
 from .compare import score_methods
 from .locality import attention_locality
 from .options import with_options_of
-from .probe import Task, make_task
+from .probe import Outcomes, Task, make_task
 from .scores import MEAN
 from ..model.settings import MACHINE_SETTINGS, Settings, settings_for
 from ..storage import StrPath, atomic, locked_folder, read_manifest, write_manifest
@@ -32,7 +32,7 @@ from ..training.runs import stored_settings
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# %% ../../nbs/evaluation/14_ablation.ipynb #1b0b0565
+# %% ../../nbs/evaluation/14_ablation.ipynb #f8fa5343
 PAPER_REFERENCE_R2 = 0.801
 
 
@@ -49,7 +49,8 @@ def table_4(reference: Settings) -> list[Variant]:
     "The paper's variants of `reference`, less any that would change nothing."
     variants = []
     for paper_width, r2 in {128: 0.706, 192: 0.769, 256: 0.748, 512: 0.787}.items():
-        step = 64 if (width := reference.table_width * paper_width / 384) > 512 else 32 if width >= 32 else 8
+        width = reference.table_width * paper_width / 384
+        step = 8 if width < 32 else 32 if width <= 512 else 64  # the heads must divide it
         width = max(step, step * round(width / step))
         variants.append(Variant("a", f"width {width}", {"table_width": width}, r2))
     variants.append(Variant("b", "no encodings or bias", {"encodings": False, "distance_bias": False}, 0.770))
@@ -155,11 +156,11 @@ def _runs(reference: Settings, n_seeds: int, parts: str) -> list[tuple[Variant, 
     runs = [(Variant("", "reference", {}, PAPER_REFERENCE_R2), seed) for seed in range(n_seeds)]
     return runs + [(variant, 0) for variant in table_4(reference) if variant.part in parts]
 
-# %% ../../nbs/evaluation/14_ablation.ipynb #89b300a8
+# %% ../../nbs/evaluation/14_ablation.ipynb #ff192cff
 @with_options_of(make_task, but=("splits", "block_km", "regions"))
 def ablate(
     scene: Scene,
-    outcomes: Any,
+    outcomes: Outcomes,
     out: StrPath,
     preset: str = "small",
     settings: dict[str, Any] | None = None,

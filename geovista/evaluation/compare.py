@@ -6,7 +6,7 @@
 __all__ = ['QUICK_BASELINES', 'BASELINES', 'LEARNERS', 'baseline_features', 'predict_splits', 'score_predictions',
            'score_methods', 'check_embedding', 'model_task', 'in_order_of', 'compare', 'plot_scores']
 
-# %% ../../nbs/evaluation/08_compare.ipynb #d4b1d57a
+# %% ../../nbs/evaluation/08_compare.ipynb #e97ee864
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ from ..data.splits import held_out
 from ..data.tables.ids import examples
 from .baselines import gp, neighbour_means, scaled_inputs, trees, wide_means
 from .options import with_options_of
-from .probe import Learner, Task, asked_splits, cross_predict, make_task, ridge
+from .probe import Learner, Outcomes, Task, asked_splits, cross_predict, make_task, ridge
 from .scores import MEAN, score, stack_scores
 from .units import make_units, read_vectors
 from ..storage import StrPath
@@ -94,7 +94,7 @@ def score_methods(task: Task, features: dict[str, pd.DataFrame]) -> pd.DataFrame
         raise ValueError("There is nothing to score; give a model, vectors or at least one baseline")
     return score_predictions(task, {name: predict_splits(task, name, frame) for name, frame in features.items()})
 
-# %% ../../nbs/evaluation/08_compare.ipynb #f7951a85
+# %% ../../nbs/evaluation/08_compare.ipynb #fe25e773
 def check_embedding(vectors: pd.DataFrame) -> None:
     "Refuse a table that is not what a model's `transform` gives, so that it is not credited to the model."
     if others := [name for i, name in enumerate(vectors.columns) if name != f"e{i}"]:
@@ -107,7 +107,7 @@ def check_embedding(vectors: pd.DataFrame) -> None:
 def model_task(
     model: "GeoViSTA | None",
     scene: Scene,
-    outcomes: Any,
+    outcomes: Outcomes,
     splits: Sequence[str] | None = None,
     vectors: pd.DataFrame | None = None,
     **options: Any,
@@ -137,12 +137,12 @@ def in_order_of(scene: Scene, vectors: pd.DataFrame) -> pd.DataFrame:
     units = make_units(scene.index)
     return units.spread(units.mean(vectors))
 
-# %% ../../nbs/evaluation/08_compare.ipynb #e0505476
+# %% ../../nbs/evaluation/08_compare.ipynb #d3d39217
 @with_options_of(make_task)
 def compare(
     model: "GeoViSTA | None",
     scene: Scene,
-    outcomes: Any,
+    outcomes: Outcomes,
     vectors: pd.DataFrame | StrPath | None = None,
     baselines: Sequence[str] = QUICK_BASELINES,
     splits: Sequence[str] | None = None,
