@@ -37,7 +37,7 @@ def pack(array: Array) -> dict[str, str]:
     planes = array.reshape(-1, 1).view(np.uint8).T.tobytes()
     return {"type": array.dtype.name, "data": base64.b64encode(zlib.compress(planes, 1)).decode()}
 
-# %% ../../nbs/maps/04_pages.ipynb #4883512b
+# %% ../../nbs/maps/04_pages.ipynb #65f32231
 class Packer:
     "Turns sheets into parcels for one page."
 
@@ -60,6 +60,8 @@ class Packer:
 
     def _plain(self, part: Any) -> Any:
         "`part` as JSON can hold it, with each array set aside under its digest."
+        if part is None or isinstance(part, str | int | float):
+            return part
         if isinstance(part, np.ndarray) or is_dataclass(part):
             if id(part) not in self.seen:
                 plain = self._set_aside(part) if isinstance(part, np.ndarray) else self._plain(_for_page(part))
