@@ -84,7 +84,7 @@ def time_explorer(url):
         (button := page.get_by_role("button", name="Open")).wait_for()
         found = {"first_view_s": seconds(lambda: (button.click(), shown_board(page)))}
         (board := shown_board(page)).evaluate(STOPWATCH)
-        found["click_polygon_ms"] = time_clicks(page, board, "Table")
+        found["click_polygon_ms"] = time_clicks(page, board, "Attention")
         found["click_patch_ms"] = time_clicks(page, board, "Imagery")
         found["move_window_ms"] = time_clicks(page, board, "Where")
 

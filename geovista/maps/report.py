@@ -95,7 +95,7 @@ def sections_of(study: Study, places: Array) -> list[Section]:
     sections.sort(key=lambda section: not section.has_search)
     return [*sections, Section("Training", ABOUT_TRAINING, {(): loss_sheet(study.model.history)})]
 
-# %% ../../nbs/maps/21_report.ipynb #455f2ec5
+# %% ../../nbs/maps/21_report.ipynb #226e75d4
 def summary_of(study: Study) -> str:
     "What the data is, and what the model made of it."
     scene, model = study.scene, study.model
@@ -136,11 +136,13 @@ def _score_parts(scores: pd.DataFrame | None) -> dict[str, Any]:
     if scores is None:
         return {"tables": []}
     outcomes = [str(name) for name in scores["outcome"].unique() if name != MEAN]
+    best = {wording.best_baseline(scores, split) for split in scores["split"].unique()}
     return {
         "tables": score_tables(scores),
         "outcome_names": ", ".join(outcomes)
         if len(outcomes) <= 4
         else f"{len(outcomes)} outcomes, such as {outcomes[0]}",
+        "best_baselines": sorted(filter(None, best)),
         "score_notes": scores.attrs.get("notes", []),
         "about_scores": f"{wording.R2} {wording.LINEAR}",
         "about_splits": wording.SPLITS,

@@ -61,14 +61,13 @@ class RingAttentionNumbers(AttentionSettings, RingsView):
         where |= {"distance_km": km, "lon": lon, "lat": lat}
         return pd.concat({head: pd.DataFrame(parts | where, index) for head, parts in heads.items()}, names=["head"])
 
-# %% ../../nbs/maps/13_ring_attention.ipynb #3ae0aeed
+# %% ../../nbs/maps/13_ring_attention.ipynb #64b75a45
 class RingAttentionView(RingAttentionNumbers):
     "The default model's attention. `AttentionSettings` lists what `update` changes."
 
     def about(self) -> str:
-        return (
-            f"{ABOUT_RINGS} The outlined polygon shares a total weight of 1 among them: its attention. {ABOUT_WEIGHTS}"
-        )
+        attention = "The outlined polygon shares a total weight of 1 among the patches: that is its attention."
+        return f"{ABOUT_RINGS} {attention} {ABOUT_WEIGHTS}"
 
     def sheet(self) -> Sheet:
         weights = {head: parts[self.part] for head, parts in self.weights()[0].items()}
