@@ -2,11 +2,10 @@
 
     python benchmarks/explorer.py RUN [--embeddings FILE] [--outcomes FILE] [--id ID] [--only explorer|report]
 
-RUN is a folder made by `geovista fit`. Embedding is not timed. The last line printed is JSON.
+RUN is a folder made by `geovista fit`. Embedding is not timed.
 """
 
 import argparse
-import json
 import tempfile
 import time
 from pathlib import Path
@@ -14,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from browsing import click_tab, drag, map_titled, open_page, redrawn, serve, shown_board
+from records import report
 
 import geovista
 from geovista.maps.report import write_report
@@ -120,6 +120,7 @@ def main():
     parser.add_argument("--outcomes", help="a table of outcomes, for the report's probes and scores")
     parser.add_argument("--id", help="the polygon to start from")
     parser.add_argument("--max-rows", type=int, help="polygons in a window, to time denser ones than the model's")
+    parser.add_argument("--record", action="store_true", help="store the figures for the speed page")
     args = parser.parse_args()
     model, scene = geovista.GeoViSTA.load(args.run), geovista.Scene.load(args.run / "scene")
     found, options = {"polygons": len(scene), "preset": model.preset}, {"id": args.id, "max_rows": args.max_rows}
@@ -138,7 +139,7 @@ def main():
             found |= time_report(model, scene, vectors, args.outcomes, Path(name) / "report.html")
     for key, value in found.items():
         print(f"{key:26} {value}")
-    print(json.dumps(found))
+    report("explorer", {f"{len(scene):,} polygons": found}, args.record)
 
 
 if __name__ == "__main__":
