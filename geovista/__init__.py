@@ -4,7 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .answers.change import change as change
     from .answers.downscaling import downscale as downscale
+    from .answers.explaining import explain as explain
+    from .answers.regions import regions as regions
     from .answers.pca import pca as pca
     from .answers.predicting import predict as predict
     from .answers.predictor import Predictor as Predictor
@@ -43,6 +46,9 @@ if TYPE_CHECKING:
 # Imported on first use, so that `import geovista` needs neither torch nor a GIS library.
 _HOMES = {
     "downscale": "answers.downscaling",
+    "regions": "answers.regions",
+    "explain": "answers.explaining",
+    "change": "answers.change",
     "pca": "answers.pca",
     "predict": "answers.predicting",
     "Predictor": "answers.predictor",
