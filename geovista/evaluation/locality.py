@@ -30,7 +30,7 @@ def distance_sums(weights: Array, distance_km: Array, edges_km: Array) -> pd.Dat
     sums = {name: np.bincount(band, part.ravel(), len(edges_km) - 1) for name, part in parts.items()}
     return pd.DataFrame(sums, pd.Index((edges_km[1:] + edges_km[:-1]) / 2, name="distance_km"))
 
-# %% ../../nbs/evaluation/13_locality.ipynb #f3c1c40a
+# %% ../../nbs/evaluation/13_locality.ipynb #5dafd4f4
 class Locality(NamedTuple):
     "The result of `attention_locality`."
 
@@ -41,7 +41,10 @@ class Locality(NamedTuple):
 def attention_locality(model: "GeoViSTA", scene: Scene, n_windows: int = 64, seed: int = 0) -> Locality:
     "Locality of each kind of attention, over windows centred on random polygons, with up to 16 table queries in each."
     rng, found = np.random.default_rng(seed), defaultdict(list)
-    for centre in rng.permutation(len(scene))[:n_windows]:
+    centres = rng.permutation(len(scene))[:n_windows]
+    if model.settings.rings:
+        model.batcher(scene).prepare(centres)  # one pass over the raster, and not one for each window
+    for centre in centres:
         window = model.window(scene, scene.ids[centre].item())
         edges_km = np.linspace(0, window.size_px * scene.raster.pixel_km, 17)
         for direction, attention in window.attention(rows=rng.permutation(len(window.rows))[:16].tolist()).items():
