@@ -1,12 +1,14 @@
 """Every notebook is a test: its assertions run here."""
 
 import multiprocessing
+import re
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import nbdev.test
 import pytest
-from fastcore.nbio import mk_cell, new_nb, write_nb
+import yaml
+from fastcore.nbio import mk_cell, new_nb, read_nb, write_nb
 from nbdev.config import get_config
 
 NBS = Path(__file__).parents[1] / "nbs"
@@ -33,3 +35,10 @@ def test_notebook(notebook):
 def test_a_failing_cell_is_noticed(tmp_path):
     write_nb(new_nb([mk_cell("assert 1 + 1 == 3")]), tmp_path / "wrong.ipynb")
     assert not passes(tmp_path / "wrong.ipynb")
+
+
+def test_quarto_can_read_every_alt_text():
+    """The site's build takes minutes to find this out. Text with a colon in it must be quoted."""
+    sources = (cell.source for notebook in NOTEBOOKS for cell in read_nb(notebook).cells)
+    lines = re.findall(r"(?m)^#\| (fig-alt:.*)", "\n".join(sources))
+    assert lines and all(isinstance(yaml.safe_load(line)["fig-alt"], str) for line in lines)
