@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from sklearn.utils import Tags
 
-# %% ../nbs/api.ipynb #311c07b3
+# %% ../nbs/api.ipynb #c7e9ff31
 def _sample_from(quantiles: Array) -> Array:
     "200 rows spread as the training data is, from its stored `quantiles`, which stand at normal scores from -3 to 3."
     scores = [NormalDist().inv_cdf(share) for share in np.linspace(0.001, 0.999, 200)]
@@ -49,7 +49,7 @@ def _sample_from(quantiles: Array) -> Array:
 
 
 def _as_scenes(given: Scene | Sequence[Scene]) -> list[Scene]:
-    scenes = list(given) if isinstance(given, list | tuple) and given else [given]
+    scenes: list[Any] = list(given) if isinstance(given, list | tuple) and given else [given]
     if others := [type(scene).__name__ for scene in scenes if not isinstance(scene, Scene)]:
         raise TypeError(f"fit takes a Scene, not {others[0]}; make one with Scene.read")
     return scenes

@@ -94,10 +94,10 @@ def _shared_rows(earlier: Scene, later: Scene) -> tuple[list[Array], list[str]]:
         if len(ids)
     ]
 
-# %% ../../nbs/answers/12_change.ipynb #fc2bd47d
+# %% ../../nbs/answers/12_change.ipynb #d45f0218
 def _with_same_gaps(scenes: list[Scene], rows: list[Array], notes: list[str]) -> list[Scene]:
     is_missing = [np.isnan(scene.table[shared]) for scene, shared in zip(scenes, rows, strict=True)]
-    if n_cells := np.count_nonzero(is_lone := is_missing[0] != is_missing[1]):
+    if n_cells := int(np.sum(is_lone := is_missing[0] != is_missing[1])):
         notes.append(f"Ignored {counted(n_cells, 'cell')} with a value at only one date")
     scenes = [replace(scene, table=scene.table.copy()) for scene in scenes]
     for scene, shared in zip(scenes, rows, strict=True):

@@ -26,7 +26,7 @@ from ..evaluation.units import as_numbers, find_ids, read_vectors
 from ..inference.what_if import Edit, typical_inputs, vectors_after
 from ..storage import StrPath
 
-# %% ../../nbs/answers/11_explaining.ipynb #703c5729
+# %% ../../nbs/answers/11_explaining.ipynb #d2a44a1d
 Answer = Callable[[pd.DataFrame, Array, Array], Array]  # from vectors, their own inputs, and their rows in the Scene
 
 
@@ -35,15 +35,15 @@ def _prediction(predictor: Predictor, scene: Scene, outcome: Hashable) -> tuple[
         raise ValueError("Give a fitted Predictor, as from Predictor().fit(vectors, outcomes, scene)")
     parts: dict[Hashable, str] = {}
     for name, levels in predictor.calibration.classes.items():
-        parts |= {f"{name}={level}": "probability" for level in levels} or {name: "predicted"}
+        parts |= {f"{name}={level}": "probability" for level in levels} if levels else {name: "predicted"}
     outcome = next(iter(parts)) if outcome is None and len(parts) == 1 else outcome
     if outcome not in parts:
         raise ValueError(f"Name the outcome to explain, from {examples(parts, 12)}")
 
     def answer(vectors: pd.DataFrame, cells: Array, rows: Array) -> Array:
         table, means = np.split(cells, [len(scene.columns)], 1)
-        place = {"ids": np.arange(len(rows)), "position": scene.position[rows], "shape": scene.shape[rows]}
-        copies = replace(scene, table=table, raster_means=means, **place)
+        copies = replace(scene, ids=np.arange(len(rows)), position=scene.position[rows], shape=scene.shape[rows])
+        copies = replace(copies, table=table, raster_means=means)
         alone = {"group": pd.Series(copies.ids), "weights": pd.Series(np.ones(len(rows)))}
         result = predictor.predict(vectors.set_axis(copies.index), copies, intervals=False, **alone)
         return np.asarray(result[parts[outcome], outcome], float)
@@ -76,7 +76,7 @@ def _projection(everyone: pd.DataFrame, component: int | None, like: Hashable) -
 
     return f"PC{component}" if component else f"likeness to {like}", answer
 
-# %% ../../nbs/answers/11_explaining.ipynb #84c55bc3
+# %% ../../nbs/answers/11_explaining.ipynb #d8d9c180
 N_NEIGHBOURS = 8
 N_PLACES = 8  # of the sampled polygons have their own and the others' rows tried
 
@@ -101,7 +101,8 @@ def _try(model: GeoViSTA, scene: Scene, answer: Answer, trials: list[tuple[Array
     matched = batcher.scene  # the Scene may have more inputs than the model, or have them in another order
     wanted, names = (np.char.lower(input_names(side)) for side in (matched, scene))
     is_same = wanted[:, None] == names
-    vectors, inputs, asked, model_typical = [], [], [], typical_inputs(matched)
+    vectors: list[Array] = []
+    inputs, asked, model_typical = [], [], typical_inputs(matched)
     for rows, edits in trials:
         edits = [Edit(np.zeros(len(names), bool), np.zeros(len(scene), bool)), *edits]
         for_model = (Edit(is_same @ edit.is_input, edit.is_polygon) for edit in edits)

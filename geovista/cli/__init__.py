@@ -11,8 +11,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-# %% ../../nbs/cli/00_main.ipynb #7ade2ca4
-_COMMANDS = ("demo", "data", "training", "predict", "evaluation", "maps", "sources")
+# %% ../../nbs/cli/00_main.ipynb #2b1a622a
+_COMMANDS = ("demo", "data", "training", "predict", "answers", "evaluation", "maps", "sources")
 
 
 class _Version(argparse.Action):

@@ -15,7 +15,7 @@ from ..arrays import Array
 from .scene import Raster, Scene
 from .splits import HELD_OUT, Split, held_out, is_flags, split_scene
 
-# %% ../../nbs/data/10_several.ipynb #80a99b47
+# %% ../../nbs/data/10_several.ipynb #01ce4656
 def _moved(position: Array, source: Raster, target: Raster) -> Array:
     "Positions `(..., 2)` in `source` as positions in `target`."
     a, _, c, _, e, f = source.transform
@@ -30,7 +30,7 @@ def _moved(position: Array, source: Raster, target: Raster) -> Array:
 
 def _zones_at(zones: Array, position: Array) -> Array:
     "`zones` `(height, width)` at positions `(..., 2)`, and 0 beyond the edge."
-    is_inside = ((position >= 0) & (position < zones.shape[::-1])).all(-1)
+    is_inside = np.asarray(((position >= 0) & (position < zones.shape[::-1])).all(-1))
     column, row = np.moveaxis(np.where(is_inside[..., None], position, 0).astype(np.intp), -1, 0)
     return np.asarray(zones[row, column] * is_inside)
 

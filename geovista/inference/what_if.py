@@ -22,7 +22,7 @@ from ..recipes.ringed import CHUNK, BlendedRingNetwork, pooling_weights
 from ..recipes.surroundings import Examples, Surroundings
 from ..training.runs import Run
 
-# %% ../../nbs/inference/05_what_if.ipynb #06f10e00
+# %% ../../nbs/inference/05_what_if.ipynb #6d030c2a
 @dataclass(frozen=True)
 class Edit:
     "Make these inputs typical in these polygons. A band is always made typical on the whole raster."
@@ -38,7 +38,7 @@ class Edit:
 def typical_inputs(scene: Scene) -> Array:
     "`(columns + bands,)`: a median, which is one of the values, or NaN if there is none."
     ordered = np.sort(cells_of(scene), axis=0)  # NaN comes last
-    return np.take_along_axis(ordered, np.isfinite(ordered).sum(0, keepdims=True) // 2, 0)[0]
+    return np.asarray(np.take_along_axis(ordered, np.isfinite(ordered).sum(0, keepdims=True) // 2, 0)[0])
 
 
 def edited_scene(scene: Scene, edit: Edit, typical: Array) -> Scene:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['VIEWS', 'open_views', 'Explorer', 'explore']
 
-# %% ../../nbs/maps/20_explorer.ipynb #9fe0fff2
+# %% ../../nbs/maps/20_explorer.ipynb #4dd11973
 from typing import TYPE_CHECKING, Any
 
 import ipywidgets as widgets
@@ -14,10 +14,14 @@ import traitlets
 
 from ..data.scene import Scene
 from .attention import AttentionView
+from .change import ChangeView
 from .effects import EffectsView
 from .embeddings import EmbeddingView
+from .estimates import EstimateView
+from .explanations import ExplanationView
 from .pages import Tiles
 from .reconstruction import ReconstructionView
+from .regions import RegionView
 from .ring_attention import RingAttentionView
 from .ring_reconstruction import RingReconstructionView
 from .study import Study
@@ -26,7 +30,7 @@ from .views import View
 if TYPE_CHECKING:
     from geovista.api import GeoViSTA
 
-# %% ../../nbs/maps/20_explorer.ipynb #ecf95465
+# %% ../../nbs/maps/20_explorer.ipynb #2e555943
 VIEWS: list[type[View]] = [
     AttentionView,
     RingAttentionView,
@@ -34,6 +38,10 @@ VIEWS: list[type[View]] = [
     ReconstructionView,
     RingReconstructionView,
     EmbeddingView,
+    EstimateView,
+    ExplanationView,
+    RegionView,
+    ChangeView,
 ]
 
 
@@ -52,6 +60,10 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
     effects: EffectsView
     reconstruction: ReconstructionView | RingReconstructionView
     embeddings: EmbeddingView
+    estimates: EstimateView
+    explanations: ExplanationView
+    regions: RegionView
+    change: ChangeView
 
     def __init__(self, views: list[View]) -> None:
         self.views = {view.name: view for view in views}
@@ -88,6 +100,7 @@ def explore(
     tiles: Tiles = None,
     max_rows: int | None = None,
     probe_options: dict[str, Any] | None = None,
+    later: Scene | None = None,
 ) -> Explorer:
     """Clickable maps of a model, for Jupyter. Make this the last line of a cell, or pass the result to `display`.
 
@@ -111,12 +124,17 @@ def explore(
         default preset has rings instead of windows, and always reads the same number of neighbours.
     probe_options
         Options of `probe`, such as `group` and `weights`.
+    later
+        The same polygons at a later date. It adds a map of `change`.
 
     Returns
     -------
     Explorer
         A widget. Its views `.attention`, `.reconstruction` and `.embeddings`, and for the default preset
-        `.effects`, each offer `update`, `data`, `figure` and `save`.
+        `.effects`, each offer `update`, `data`, `figure` and `save`. So do `.regions`, `.explanations` (default
+        preset), `.estimates` (with outcomes) and `.change` (with a later date).
     """
-    study = Study(model, scene, vectors, outcomes, tiles=tiles, max_rows=max_rows, probe_options=probe_options)
+    study = Study(
+        model, scene, vectors, outcomes, tiles=tiles, max_rows=max_rows, probe_options=probe_options, later=later
+    )
     return Explorer(open_views(study, id))

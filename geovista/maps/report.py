@@ -149,7 +149,7 @@ def _score_parts(scores: pd.DataFrame | None) -> dict[str, Any]:
         "about_methods": wording.METHODS,
     }
 
-# %% ../../nbs/maps/21_report.ipynb #1a6fbd96
+# %% ../../nbs/maps/21_report.ipynb #cbeb8169
 def _page(study: Study, scores: pd.DataFrame | None, places: Array) -> str:
     scene, sections = study.scene, sections_of(study, places)
     contents = {
@@ -182,6 +182,7 @@ def write_report(
     *,
     ids: Sequence[Any] = (),
     probe_options: dict[str, Any] | None = None,
+    later: Scene | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Write one web page with a model's scores, maps and loss curves, and return its path.
@@ -204,6 +205,8 @@ def write_report(
         Up to 24 polygons to show attention and reconstructions for. By default there are six, from small to large.
     probe_options
         Options of `probe`, such as `group` and `weights`.
+    later
+        The same polygons at a later date. It adds a map of `change`.
     overwrite
         Whether to replace a file that exists.
     """
@@ -217,7 +220,7 @@ def write_report(
     check_file(path, overwrite)
     unseen = [*model.validation_ids, *model.held_out_ids]
     places = pd.unique(scene.rows_of(ids)) if len(ids) else choose_places(scene, unseen)
-    study = Study(model, scene, vectors, outcomes, probe_options=probe_options)
+    study = Study(model, scene, vectors, outcomes, probe_options=probe_options, later=later)
     if scores is None and outcomes is not None:
         scores = compare(model, scene, outcomes, study.vectors(), **study.probe_options)
     page = _page(study, scores, places)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Result', 'SOURCES', 'N_COMPONENTS', 'Study']
 
-# %% ../../nbs/maps/05_study.ipynb #1d30c976
+# %% ../../nbs/maps/05_study.ipynb #b8c4345b
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 
 from ..answers.pca import Components, pca
+from ..answers.predicting import predict_units
+from ..answers.predictor import Predictor
 from ..answers.similar import unit_rows
 from ..arrays import Array
 from ..data.scene import Scene
@@ -28,7 +30,7 @@ from .polygons import Gazetteer, label_of
 if TYPE_CHECKING:
     from geovista.api import GeoViSTA
 
-# %% ../../nbs/maps/05_study.ipynb #9d9dcc99
+# %% ../../nbs/maps/05_study.ipynb #17542d15
 Result = TypeVar("Result")
 SOURCES = {"model": "the embeddings", "table": "the table", "raster": "the raster means"}
 N_COMPONENTS = 8
@@ -47,10 +49,11 @@ class Study:
         tiles: Tiles = None,
         max_rows: int | None = None,
         probe_options: dict[str, Any] | None = None,
+        later: Scene | None = None,
     ) -> None:
         self.model, self.scene, self.outcomes = model, model.match(scene), outcomes
         self.tiles, self.max_rows, self.probe_options = tiles, max_rows, probe_options or {}
-        self.gazetteer = Gazetteer(self.scene)
+        self.gazetteer, self.later = Gazetteer(self.scene), later
         self.wait: Callable[[str], None] = lambda text: None  # a widget sets this, to say what is taking time
         self._kept: dict[str, Any] = {}
         self._given = None if vectors is None else read_vectors(vectors, scene)
@@ -98,6 +101,16 @@ class Study:
             raise ValueError(f"{label_of(self.scene, row)} is not among the vectors; choose a polygon on the map")
         directions = self.directions(source)
         return np.asarray(directions @ directions[np.argmax(self.rows == row)]).clip(-1, 1)
+
+    def prediction(self) -> tuple[Task, Predictor, pd.DataFrame]:
+        "The units, a Predictor fitted on them, and what `predict` gives for each."
+
+        def fitted() -> tuple[Task, Predictor, pd.DataFrame]:
+            predictor, options = Predictor(), self.probe_options
+            task, by_unit = predict_units(self.vectors(), self.outcomes, self.scene, predictor=predictor, **options)
+            return task, predictor, by_unit
+
+        return self.once("Fitting the predictor", fitted)
 
     def probe(self, source: str) -> tuple[Task, pd.DataFrame]:
         "The units for which the outcomes are known, and each one's `observed`, `predicted` and `residual` values."
