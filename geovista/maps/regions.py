@@ -9,7 +9,6 @@ __all__ = ['RegionView']
 from typing import Any
 
 import ipywidgets as widgets
-import numpy as np
 import pandas as pd
 import traitlets
 
@@ -22,7 +21,7 @@ from .sheets import Sheet
 from .study import Study
 from .views import Chapter, Choice, Menu
 
-# %% ../../nbs/maps/17_regions.ipynb #b7b142f3
+# %% ../../nbs/maps/17_regions.ipynb #772c5545
 class RegionView(AnswerView):
     """A map of `regions`. `update` changes these settings.
 
@@ -49,7 +48,7 @@ class RegionView(AnswerView):
     def about(self) -> str:
         return (
             "Polygons with similar embeddings are put in one group. A kind of place may turn up anywhere, and a region "
-            "is in one piece. The legend names the inputs in which each group differs most from the average. The "
+            "is in one piece. The list names the inputs in which each group differs most from the average. The "
             "number of groups is a choice, and not something that the model found."
         )
 
@@ -65,18 +64,18 @@ class RegionView(AnswerView):
 
     def sheet(self) -> Sheet:
         profile, groups = self.found().profile, self.data()["region"].to_numpy()
-        names = np.array([f"{group}: {words}" for group, words in profile["description"].items()])
-        fill = self.scene_map.fill(names[groups - 1], Classes(names.tolist()))
-        sizes = profile["polygons"].head(20).rename("Group {}".format)
+        classes, words = Classes(profile.index.astype(str).tolist()), profile["description"].to_numpy(str)
+        fill = self.scene_map.fill(groups.astype(str), classes, {"stands out by": words[groups - 1]})
+        sizes = profile["polygons"].head(20).rename(lambda group: f"{group}: {words[group - 1]}")
         noun = "regions" if self.contiguous else "kinds of place"
-        cells = [
-            self.main_map(noun.capitalize(), fill),
-            ranked_bars("Polygons", sizes, sizes.max(), ",", is_aside=True),
-        ]
+        bars = ranked_bars(
+            "What sets each group apart, and its number of polygons", sizes, sizes.max(), ",", span=(3, 1)
+        )
+        cells = [self.main_map(noun.capitalize(), fill), bars]
         note = self.scene_map.note()
         for group in groups[self.study.rows == self.row]:
             note += f" The outlined polygon, {label_of(self.scene, self.row)}, is in group {group}."
-        return Sheet(f"{self.k} {noun}", note, 4, cells)
+        return Sheet(f"{self.k} {noun}", note, 3, cells)
 
     def chapters(self, places: Array) -> list[Chapter]:
         counts: Menu = {str(k): {"k": k} for k in ([8, 4] if len(self.study.rows) <= 20_000 else [8])}
