@@ -8,7 +8,6 @@ format:
   html:
     code-overflow: wrap
     css: styles.css
-    from: markdown-implicit_figures # the words in ![...]() are the alt text, not a caption
     toc: true
     html-math-method: mathml # needs no script from the network
     grid:

@@ -34,6 +34,10 @@ def _linked(text: str, reference: str) -> str:
     return re.sub(rf"{skipped}|`({'|'.join(names)})`", link, text, flags=re.MULTILINE)
 
 # %% ../nbs/docs.ipynb #94817a42
+def _described(text: str) -> str:
+    return re.sub(r"(?m)^!\[([^\]\"]+)\]\([^)]*\)$", r'\g<0>{fig-alt="\1"}', text)
+
+
 def _without_scripts(output: Any) -> None:
     if table := "".join(output.get("data", {}).get("text/html", "")):
         table = re.sub(r"(?s)<style.*?</style>", "", table)
@@ -110,9 +114,10 @@ class Lesson:
         nb.cells = [part for cell in nb.cells for part in _for_reading(cell)]
         folder = Path(nb.path_).resolve().parent
         site = next(path for path in (folder, *folder.parents) if (path / "reference.ipynb").exists())
+        to_reference = Path(os.path.relpath(site / "reference.ipynb", folder)).as_posix()
         for place, cell in enumerate(nb.cells):
             cell.idx_ = place
             if cell.cell_type == "markdown":
-                cell.source = _linked(cell.source, Path(os.path.relpath(site / "reference.ipynb", folder)).as_posix())
+                cell.source = _linked(_described(cell.source), to_reference)
             for output in cell.get("outputs", []):
                 _without_scripts(output)

@@ -13,6 +13,9 @@ end
 
 function Image(image)
   image.src = from_root(image.src)
+  if not quarto.doc.is_format("html:js") then
+    image.attributes["fig-alt"] = nil -- in Markdown, the caption is the alt text already
+  end
   image.attributes.width = "600" -- leaves room for the commands on the first screen
   return image
 end
