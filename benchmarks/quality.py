@@ -2,8 +2,8 @@
 
     export GEOVISTA_BENCH_DATA=path/to/conus
     python benchmarks/quality.py default paper             # by the clock: run these on two idle cores
-    python benchmarks/quality.py default --seed 1 --steps 6000
-    python benchmarks/quality.py knock-outs --steps 1500   # the default, and the default without each addition
+    python benchmarks/quality.py default --seed 1 --steps 7000 --small-steps 1600
+    python benchmarks/quality.py knock-outs --steps 600 --small-steps 600   # the default without each addition
     python benchmarks/quality.py gp                        # geovista's Gaussian process on the counties' plain inputs
 
 The clock gives the tracts 10 minutes and each other scene 2. `--steps` is for the tracts, and the other scenes then get
@@ -13,7 +13,6 @@ results/headline.csv is the summary of both that the README shows.
 """
 
 import argparse
-import time
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -143,10 +142,9 @@ def measure(group, method, name, args):
     budget = {"minutes": 10 if is_tracts else 2}
     if args.steps:
         budget = {"steps": args.steps if is_tracts else args.small_steps}
-    model, started = GeoViSTA(**(RECIPES | KNOCK_OUTS)[method]), time.perf_counter()
+    model = GeoViSTA(**(RECIPES | KNOCK_OUTS)[method])
     model.fit(scene, **budget, holdout="53" if is_tracts else None, seed=args.seed, progress=False)
-    about = {"steps": sum(model.steps.values()), "seconds": round(time.perf_counter() - started)}
-    about |= {"device": model.run.recipe.device.type, "by_clock": not args.steps}
+    about = {"steps": sum(model.steps.values()), "device": model.run.recipe.device.type, "by_clock": not args.steps}
 
     def record(method, values, fold_seed=0):
         write(args.out, (group, method, args.seed, name, fold_seed), values, **about)

@@ -25,9 +25,7 @@ def callables():
 
 
 @pytest.mark.parametrize("function", callables())
-def test_help_explains_every_argument(function, request):
-    if function is geovista.downscale:
-        request.applymarker(pytest.mark.xfail(reason="its docstring is still to be written"))
+def test_help_explains_every_argument(function):
     assert function.__doc__
     headings = re.findall(r"^(\*{0,2}\w+(?:, \*{0,2}\w+)*)(?: ?:.*)?\n +\S", inspect.getdoc(function), re.MULTILINE)
     explained = set(re.findall(r"\w+", " ".join(headings)))

@@ -10,7 +10,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-# %% ../../nbs/cli/08_demo.ipynb #b2f94ea1
+# %% ../../nbs/cli/08_demo.ipynb #c1bdd3ea
 def _demo(args: argparse.Namespace) -> None:
     from geovista.api import GeoViSTA
     from geovista.data.export import write_table
@@ -33,16 +33,16 @@ def _demo(args: argparse.Namespace) -> None:
     scores = compare(model, scene, outcomes, vectors)
     print("\nHow well does a linear probe predict homicide rates, which the model never saw?\n")
     print(format_scores(scores), end="\n\n")
-    write_report(model, scene, report, vectors, scores, outcomes, overwrite=args.overwrite)
+    write_report(model, scene, report, vectors, scores, outcomes["homicide_rate_1990"], overwrite=args.overwrite)
     print(f"Wrote {table}\nOpen {report} in a browser")
 
 
 def add_commands(subparsers: Any) -> None:
     "Add `demo`."
-    parser = subparsers.add_parser("demo", help="train on the bundled sample and write a report, in under two minutes")
+    parser = subparsers.add_parser("demo", help="train on the bundled sample and write a report, in about a minute")
     parser.add_argument("--out", default="geovista-demo", metavar="DIR", help="default: %(default)s")
     parser.add_argument(
-        "--minutes", type=float, default=0.75, metavar="M", help="time to train for (default: %(default)s)"
+        "--minutes", type=float, default=0.25, metavar="M", help="time to train for (default: %(default)s)"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier demo in that folder")
     parser.set_defaults(run=_demo)
