@@ -24,7 +24,7 @@ from .sheets import Sheet
 from .study import Study
 from .views import Chapter, Choice, Menu
 
-# %% ../../nbs/maps/18_explanations.ipynb #f4475fc3
+# %% ../../nbs/maps/18_explanations.ipynb #00d96445
 N_LISTED, N_SAMPLED = 8, 24
 
 
@@ -124,6 +124,8 @@ class ExplanationView(AnswerView):
     def chapters(self, places: Array) -> list[Chapter]:
         menu: Menu = {"Overall": {"is_overall": True}}
         menu |= {label_of(self.scene, row): {"is_overall": False, "id": self.scene.ids[row]} for row in places[:2]}
+        if len(self.study.rows) > 20_000:  # each takes seconds there, so the report shows one polygon's
+            menu = dict(list(menu.items())[1:2])
         return [Chapter(self.name, {"Place": lambda: menu})]
 
     def click(self, target: str, position: tuple[float, float], row: int | None = None) -> None:
