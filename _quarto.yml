@@ -59,4 +59,4 @@ website:
       - section: Kernels
         contents: kernels/*.ipynb
       - section: Plumbing
-        contents: [00_arrays.ipynb, 01_storage.ipynb, 02_memory.ipynb, docs.ipynb]
+        contents: [00_arrays.ipynb, 01_storage.ipynb, 02_memory.ipynb, 03_threads.ipynb, docs.ipynb]

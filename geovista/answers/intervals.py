@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['Bounds', 'interval_ends', 'sharpened', 'best_power', 'possible_ranges', 'is_unfamiliar']
 
-# %% ../../nbs/answers/03_intervals.ipynb #5c2ed56d
+# %% ../../nbs/answers/03_intervals.ipynb #a250cc8a
 from collections.abc import Hashable, Mapping
 
 import numpy as np
 import pandas as pd
+import torch
 
 from ..arrays import Array
 from ..evaluation.gaussian_process import squared_distances
@@ -68,12 +69,10 @@ def possible_ranges(
         )
     return ranges
 
-# %% ../../nbs/answers/03_intervals.ipynb #1879540e
+# %% ../../nbs/answers/03_intervals.ipynb #51a8a194
 def is_unfamiliar(rows: Array, labelled: Array) -> Array:
     "Whether each of `rows` is farther from all `labelled` rows than nearly any of those is from the rest."
-    labelled = labelled[np.random.default_rng(0).permutation(len(labelled))[:3000]]
-    among = squared_distances(labelled, labelled)
-    np.fill_diagonal(among, np.inf)
-    parts = np.array_split(rows, len(rows) // 3000 + 1)
-    nearest = np.concatenate([squared_distances(part, labelled).min(1) for part in parts])
-    return np.asarray(nearest > np.quantile(among.min(1), 0.99, method="higher") + 1e-4)
+    sample = torch.tensor(labelled[np.random.default_rng(0).permutation(len(labelled))[:3000]])
+    apart = squared_distances(sample, sample).fill_diagonal_(torch.inf).amin(1)
+    nearest = torch.cat([squared_distances(part, sample).amin(1) for part in torch.tensor(rows).split(1024)])
+    return np.asarray(nearest.numpy() > np.quantile(apart.numpy(), 0.99, method="higher") + 1e-4)

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Components', 'pca', 'compare_components', 'plot_components']
 
-# %% ../../nbs/answers/00_pca.ipynb #a703116c
+# %% ../../nbs/answers/00_pca.ipynb #81f3dc16
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.decomposition import PCA
+from scipy.linalg import eigh
 
 from ..data.scene import Scene
 from ..evaluation.baselines import scaled_inputs
@@ -21,13 +21,17 @@ from ..storage import StrPath
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# %% ../../nbs/answers/00_pca.ipynb #a0ae794a
+# %% ../../nbs/answers/00_pca.ipynb #5157e20e
 class Components(NamedTuple):
     "The result of `pca`."
 
     scores: pd.DataFrame  # (polygons, components)
     explained: pd.Series  # each component's share of the variance
     loadings: pd.DataFrame  # (components, columns), for standardised columns
+
+    def first(self, n: int) -> "Components":
+        "The `n` strongest."
+        return Components(self.scores.iloc[:, :n], self.explained.iloc[:n], self.loadings.iloc[:n])
 
 
 def pca(frame: pd.DataFrame | StrPath, n_components: int = 8) -> Components:
@@ -45,15 +49,14 @@ def pca(frame: pd.DataFrame | StrPath, n_components: int = 8) -> Components:
     frame = read_vectors(frame)
     values = as_numbers(frame)
     values = standardise(values, *mean_and_spread(values))
-    with np.errstate(invalid="ignore", divide="ignore"):  # shares of no variance
-        fit = PCA(min(n_components, *values.shape), svd_solver="covariance_eigh").fit(
-            values if len(values) > 1 else np.r_[values, values]
-        )
-    axes = fit.components_ * np.sign(np.take_along_axis(fit.components_, abs(fit.components_).argmax(1)[:, None], 1))
+    products, width = values.T @ values, values.shape[1]
+    variances, axes = eigh(products, subset_by_index=(width - min(n_components, *values.shape), width - 1))
+    shares, axes = variances[::-1].clip(0) / (products.trace() or 1), axes.T[::-1]
+    axes = axes * np.sign(np.take_along_axis(axes, abs(axes).argmax(1)[:, None], 1))
     names = [f"PC{i + 1}" for i in range(len(axes))]
     return Components(
         pd.DataFrame(values @ axes.T, frame.index, names),
-        pd.Series(np.nan_to_num(fit.explained_variance_ratio_), names, name="explained"),
+        pd.Series(shares, names, name="explained"),
         pd.DataFrame(axes, names, frame.columns),
     )
 

@@ -5,17 +5,18 @@
 # %% auto #0
 __all__ = ['ColumnScaler', 'BandScaler']
 
-# %% ../../nbs/batches/00_scaling.ipynb #e2c99d7e
+# %% ../../nbs/batches/00_scaling.ipynb #b1030e53
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import NormalDist
 
 import numpy as np
+from ..threads import by_parts
 
 from ..arrays import Array
 
-# %% ../../nbs/batches/00_scaling.ipynb #f1aadb30
+# %% ../../nbs/batches/00_scaling.ipynb #31457dd8
 _NORMAL = NormalDist()
 _LEVELS = np.array([_NORMAL.cdf(z) for z in np.linspace(-3, 3, 257)])
 
@@ -59,11 +60,11 @@ class ColumnScaler:
 
     def transform(self, table: Array) -> Array:
         "Own units to scaled values. `table` may hold just the first columns."
-        return self._map(table, 1)
+        return by_parts(partial(self._map, direction=1), table)
 
     def inverse(self, scaled: Array) -> Array:
         "Scaled values to own units, within the range seen in training."
-        return self._map(scaled, -1)
+        return by_parts(partial(self._map, direction=-1), scaled)
 
 # %% ../../nbs/batches/00_scaling.ipynb #e5f11529
 @dataclass(frozen=True, eq=False)

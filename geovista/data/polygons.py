@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_POLYGONS', 'File', 'GEOMETRY_TYPES', 'read_polygons', 'project', 'describe', 'area_on_scene']
 
-# %% ../../nbs/data/01_polygons.ipynb #250eecd9
+# %% ../../nbs/data/01_polygons.ipynb #21021730
 import json
 import os
 import zipfile
@@ -26,6 +26,7 @@ from .rasters.grids import LONLAT, CrsLike, parse_crs, transformer
 from .scene import Scene
 from .tables.ids import clean_ids, counted, examples, fold, require_unique, with_id_column
 from ..storage import StrPath
+from ..threads import by_parts
 
 # %% ../../nbs/data/01_polygons.ipynb #7950b125
 MAX_POLYGONS = 20_000_000
@@ -201,7 +202,7 @@ def read_polygons(
         require_unique(frame[id], label, "dissolve the parts of each into one shape, or choose another id column")
     return frame
 
-# %% ../../nbs/data/01_polygons.ipynb #838377be
+# %% ../../nbs/data/01_polygons.ipynb #460d4639
 def _densify(outlines: Array, crs: pyproj.CRS) -> Array:
     step = 0.2 if crs.is_geographic else 20_000 / crs.axis_info[0].unit_conversion_factor
     bounds = shapely.bounds(outlines)
@@ -211,7 +212,9 @@ def _densify(outlines: Array, crs: pyproj.CRS) -> Array:
         rings = shapely.get_rings(shapely.get_parts(outlines[i]))
         jumps = np.concatenate([np.abs(np.diff(shapely.get_coordinates(ring)[:, 0])) for ring in rings])
         is_long[i] = not ((jumps > 180) & (jumps < 360)).any()
-    is_long[is_long] = shapely.is_valid(outlines[is_long])  # `segmentize` would drop parts of an invalid one
+    is_long[is_long] = by_parts(
+        shapely.is_valid, outlines[is_long], 256
+    )  # `segmentize` would drop parts of an invalid one
     outlines = outlines.copy()
     outlines[is_long] = shapely.segmentize(outlines[is_long], step)
     return outlines
@@ -236,7 +239,7 @@ def _unwrapped(outline: shapely.Geometry) -> shapely.Geometry:
         parts.append(shell - shapely.union_all([translate(hole, turn) for hole in holes for turn in (-360, 0, 360)]))
     return shapely.union_all(parts)
 
-# %% ../../nbs/data/01_polygons.ipynb #d72c1c0c
+# %% ../../nbs/data/01_polygons.ipynb #0ccb6e8c
 def project(geometry: gpd.GeoSeries, crs: str) -> tuple[Array, Array]:
     "Valid outlines in `crs`, empty where it cannot show them, and which of them needed repair."
     outlines = geometry.to_numpy().copy()
@@ -249,11 +252,11 @@ def project(geometry: gpd.GeoSeries, crs: str) -> tuple[Array, Array]:
         west, _, east, _ = shapely.bounds(outlines).T
         for i in np.flatnonzero(east - west > 180):
             outlines[i] = _unwrapped(outlines[i])
-    is_repaired = ~shapely.is_valid(outlines)
+    is_repaired = ~by_parts(shapely.is_valid, outlines)
     outlines[is_repaired] = shapely.make_valid(outlines[is_repaired], method="structure", keep_collapsed=False)
     return outlines, is_repaired
 
-# %% ../../nbs/data/01_polygons.ipynb #d61a54c2
+# %% ../../nbs/data/01_polygons.ipynb #63f8289c
 def describe(outlines: Array, crs: str) -> tuple[Array, Array]:
     "A point `(n, 2)` inside each outline, and its shape `(n, 3)`: log-area, compactness and hull ratio."
     points, area = shapely.get_coordinates(shapely.centroid(outlines)), shapely.area(outlines)
@@ -263,7 +266,8 @@ def describe(outlines: Array, crs: str) -> tuple[Array, Array]:
     stretch = pyproj.Proj(parse_crs(crs)).get_factors(*transformer(crs, LONLAT).transform(*points.T)).areal_scale
     area_km2 = area / 1e6 / np.where(np.isfinite(stretch), stretch, 1)
     compactness = 4 * np.pi * area / shapely.length(outlines) ** 2
-    return points, np.c_[np.log1p(area_km2), compactness, area / shapely.area(shapely.convex_hull(outlines))]
+    hull_area = by_parts(lambda part: shapely.area(shapely.convex_hull(part)), outlines)
+    return points, np.c_[np.log1p(area_km2), compactness, area / hull_area]
 
 # %% ../../nbs/data/01_polygons.ipynb #6e790c02
 def area_on_scene(scene: Scene, source: StrPath | gpd.GeoDataFrame | gpd.GeoSeries) -> tuple[Array, Array]:

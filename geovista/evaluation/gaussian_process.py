@@ -4,35 +4,37 @@
 
 # %% auto #0
 __all__ = ['SMOOTH_LENGTHS', 'N_STEPS', 'LEAST_NOISE', 'NOISE_OF_GAP', 'MAX_EXACT', 'N_TUNED', 'MAX_TILE', 'N_RING', 'N_FAR',
-           'MAX_SIGMAS', 'TREND_PENALTY', 'squared_distances', 'Kernels', 'tune_weights', 'ProcessFit', 'fit_process']
+           'MAX_SIGMAS', 'TREND_PENALTY', 'N_ROWS_AT_ONCE', 'N_OUTCOMES_AT_ONCE', 'squared_distances', 'Kernels',
+           'tune_weights', 'ProcessFit', 'fit_process']
 
-# %% ../../nbs/evaluation/09_gaussian_process.ipynb #5cd673b3
+# %% ../../nbs/evaluation/09_gaussian_process.ipynb #54465d58
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, get_lapack_funcs, solve_triangular
+import torch
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+from torch import Tensor
+from torch.linalg import cholesky, solve_triangular
 
 from ..arrays import Array
 from .ridge import mean_and_spread, standardise
+from ..memory import reuse_memory
 
-# %% ../../nbs/evaluation/09_gaussian_process.ipynb #106ce5bd
+# %% ../../nbs/evaluation/09_gaussian_process.ipynb #87e8a88e
 SMOOTH_LENGTHS = (0.3, 0.12)
 
 
-def squared_distances(u: Array, v: Array, dot: Array | None = None) -> Array:
+def squared_distances(u: Tensor, v: Tensor, dot: Tensor | None = None) -> Tensor:
     "Between each row of `u` and each row of `v`. `dot` is `u @ v.T`, if that is at hand."
-    squares: Array = -2 * (u @ v.T if dot is None else dot)
-    squares += np.einsum("ij,ij->i", u, u)[:, None]
-    squares += np.einsum("ij,ij->i", v, v)
-    return np.asarray(squares.clip(0, out=squares))
+    squares = torch.add(v.norm(dim=1).square(), u @ v.T if dot is None else dot, alpha=-2)
+    return squares.add_(u.norm(dim=1, keepdim=True).square()).clamp_(min=0)
 
 
-def _decay(distances: Array, length: float, out: Array) -> None:
+def _decay(distances: Tensor, length: float, out: Tensor) -> None:
     "Write `exp(-distances / length)` to `out`. It stops short of the tiniest numbers, which processors handle slowly."
-    np.exp(np.multiply(distances, -1 / length, out=out).clip(-30, out=out), out=out)
+    torch.mul(distances, -1 / length, out=out).clamp_(min=-30).exp_()
 
 
 @dataclass(frozen=True)
@@ -43,84 +45,85 @@ class Kernels:
     is_rich: bool = False
     lengths: tuple[float, ...] = (0.5, 0.05)
 
-    def split(self, rows: Array) -> list[Array]:
+    def split(self, rows: Tensor) -> tuple[Tensor, ...]:
         "Each view, and then the position."
-        return np.split(rows, np.cumsum(self.widths, dtype=int), axis=-1)
+        return rows.tensor_split(np.cumsum(self.widths, dtype=int).tolist(), -1)
 
-    def between(self, a: Array, b: Array) -> Array:
+    def between(self, a: Tensor, b: Tensor) -> Tensor:
         "Every kernel between the scaled rows `a` and `b`: `(kernels, len(a), len(b))`."
         (*views_a, place_a), (*views_b, place_b) = self.split(a), self.split(b)
         has_place = place_a.shape[1] > 0
         n_near = len(self.lengths) + len(SMOOTH_LENGTHS) if has_place else 0
         n_each = 3 if self.is_rich and has_place else 2
-        stack = np.empty((n_near + n_each * len(self.widths), len(a), len(b)), np.float32)
-        near, by_view = stack[:n_near], stack[n_near:].reshape(len(self.widths), n_each, len(a), len(b))
+        stack = a.new_empty(n_near + n_each * len(self.widths), len(a), len(b))
+        near, by_view = stack[:n_near], stack[n_near:].view(len(self.widths), n_each, len(a), len(b))
         if has_place:
-            apart = cdist(place_a, place_b).astype(np.float32)
+            squares = (place_a.T.contiguous()[..., None] - place_b.T.contiguous()[:, None]).square_().sum(0)
+            apart = squares.sqrt()
             for kernel, length in zip(near, self.lengths, strict=False):
                 _decay(apart, length, kernel)
-            apart *= apart
             for kernel, length in zip(near[len(self.lengths) :], SMOOTH_LENGTHS, strict=True):
-                _decay(apart, 2 * length**2, kernel)
+                _decay(squares, 2 * length**2, kernel)
         for u, v, (linear, alike, *regional) in zip(views_a, views_b, by_view, strict=True):
-            _decay(squared_distances(u, v, np.matmul(u, v.T, out=linear)), 2, alike)
+            _decay(squared_distances(u, v, torch.mm(u, v.T, out=linear)), 2, alike)
             if regional:
-                np.multiply(alike, near[0], out=regional[0])
+                torch.mul(alike, near[0], out=regional[0])
         return stack
 
-    def with_itself(self, rows: Array) -> Array:
+    def with_itself(self, rows: Tensor) -> Tensor:
         "Every kernel between each row and itself: `(kernels, rows)`."
-        parts = np.array_split(rows, len(rows) // 64 + 1)
-        return np.hstack([self.between(part, part).diagonal(axis1=1, axis2=2) for part in parts])
+        return torch.hstack([self.between(part, part).diagonal(0, 1, 2).clone() for part in rows.split(128)])
 
-# %% ../../nbs/evaluation/09_gaussian_process.ipynb #0f147a73
+# %% ../../nbs/evaluation/09_gaussian_process.ipynb #28e9aeba
 N_STEPS, LEAST_NOISE, NOISE_OF_GAP = 7, 1e-3, 1e8
 
 
-def _factor(covariance: Array, noise: float, y: Array) -> Array:
-    "The lower triangle `L` for which `L @ L.T` is `covariance` plus the noise. It overwrites `covariance`."
-    covariance[np.diag_indices(len(y))] += np.where(np.isnan(y), NOISE_OF_GAP, noise)
-    return np.asarray(cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False))
+def _factor(covariance: Tensor, noise: float | Tensor, y: Tensor) -> Tensor:
+    "The lower triangle `L` for which `L @ L.T` is `covariance` plus the noise. It reads only the upper triangle."
+    covariance.diagonal().add_(torch.where(y.isnan(), NOISE_OF_GAP, noise))
+    factor: Tensor = cholesky(covariance.T)
+    return factor
 
 
-def _solve(factor: Array, y: Array) -> Array:
-    return np.asarray(cho_solve((factor, True), np.nan_to_num(y), check_finite=False))
+def _solve(factor: Tensor, y: Tensor) -> Tensor:
+    half = solve_triangular(factor, y.nan_to_num()[:, None], upper=False)
+    alpha: Tensor = solve_triangular(factor.T, half, upper=True)[:, 0]
+    return alpha
 
 
-def _both_sides(stack: Array, y: Array, weights: Array) -> Array:
+def _both_sides(stack: Tensor, y: Tensor, weights: Tensor) -> Tensor:
     "The two sides of the equation above `(2, kernels + 1)`."
-    factor = _factor(np.tensordot(weights[:-1], stack, 1), weights[-1], y)
-    alpha = _solve(factor, y)
-    half = get_lapack_funcs("potri", [factor])(factor, lower=True)[0]  # the inverse's lower triangle
-    traces = 2 * np.tensordot(stack, half.T) - stack.diagonal(axis1=1, axis2=2) @ half.diagonal()
-    return np.array([[*(stack @ alpha @ alpha), alpha @ alpha], [*traces, half.trace()]])
+    inverse = torch.cholesky_inverse(_factor(torch.tensordot(weights[:-1], stack, 1), weights[-1], y)).T
+    alpha = inverse @ y.nan_to_num()
+    found, expected = stack @ alpha @ alpha, (stack * inverse).sum((1, 2))
+    return torch.stack([torch.hstack([found, alpha @ alpha]), torch.hstack([expected, inverse.trace()])])
 
 
-def tune_weights(samples: list[tuple[Array, Array]]) -> Array:
+def tune_weights(samples: list[tuple[Tensor, Tensor]]) -> Tensor:
     "The weights of the kernels and then of the noise, from samples of kernels `(kernels, n, n)` and labels `(n,)`."
     n_kernels = len(samples[0][0])
-    weights = start = np.array([*np.full(n_kernels, 0.8 / n_kernels), 0.2], np.float32)
+    weights = start = samples[0][0].new_tensor([0.8 / n_kernels] * n_kernels + [0.2])
     for _ in range(N_STEPS):
-        found, expected = np.sum([_both_sides(stack, y, weights) for stack, y in samples], 0)
+        found, expected = torch.stack([_both_sides(stack, y, weights) for stack, y in samples]).sum(0)
         weights = weights * (weights * found + 1) / (weights * expected + weights / start)
-        weights[-1] = max(weights[-1], LEAST_NOISE * weights.sum())
-    return np.asarray(weights)
+        weights[-1] = weights[-1].maximum(LEAST_NOISE * weights.sum())
+    return weights
 
-# %% ../../nbs/evaluation/09_gaussian_process.ipynb #51a45bd0
-def _stretch(kernels: Kernels, rows: Array, stack: Array, y: Array, weights: Array) -> Array:
+# %% ../../nbs/evaluation/09_gaussian_process.ipynb #1f0f9d0f
+def _stretch(kernels: Kernels, rows: Tensor, stack: Tensor, y: Tensor, weights: Tensor) -> Tensor:
     "The typical slope of the fit along each column of the last view, scaled so that the rows keep their length."
     *_, view, place = kernels.split(rows)
     linear = len(stack) - (3 if place.shape[1] else 2)  # the last view's kernels end the stack
-    alpha = _solve(_factor(np.tensordot(weights[:-1], stack, 1), weights[-1], y), y)
-    pulls = np.tensordot(weights[linear + 1 : -1], stack[linear + 1 :], 1) * alpha
-    slopes = weights[linear] * (alpha @ view) + pulls @ view - pulls.sum(1, keepdims=True) * view
-    squares = np.square(slopes).mean(0)
-    return np.asarray(np.sqrt(squares / (squares.mean() or 1)))
+    alpha = _solve(_factor(torch.tensordot(weights[:-1], stack, 1), weights[-1], y), y)
+    pulls = torch.tensordot(weights[linear + 1 : -1], stack[linear + 1 :], 1) * alpha
+    slopes = weights[linear] * (alpha @ view) + pulls @ view - pulls.sum(1, keepdim=True) * view
+    squares = slopes.square().mean(0)
+    return torch.sqrt(squares / (squares.mean() or 1))
 
 
-def _stretched_kernel(kernels: Kernels, a: Array, b: Array, stretch: Array) -> Array:
+def _stretched_kernel(kernels: Kernels, a: Tensor, b: Tensor, stretch: Tensor) -> Tensor:
     u, v = (kernels.split(rows)[-2] * stretch for rows in (a, b))
-    return np.asarray(np.exp(-0.5 * np.sqrt(squared_distances(u, v) + 1e-3)))  # the addend rounds off the tip
+    return squared_distances(u, v).add_(1e-3).sqrt_().mul_(-0.5).exp_()  # the addend rounds off the tip
 
 # %% ../../nbs/evaluation/09_gaussian_process.ipynb #0b3452f4
 MAX_EXACT, N_TUNED, MAX_TILE, N_RING, N_FAR = 3200, 500, 800, 200, 200
@@ -159,21 +162,21 @@ def _tuning_samples(where: Array) -> list[Array]:
     around = KDTree(where).query(where[shuffled[:6]], N_TUNED - 100)[1]
     return [np.union1d(rows, far) for rows, far in zip(around, shuffled[:600].reshape(6, -1), strict=True)]
 
-# %% ../../nbs/evaluation/09_gaussian_process.ipynb #5f1e286d
+# %% ../../nbs/evaluation/09_gaussian_process.ipynb #05ab45c0
 MAX_SIGMAS, TREND_PENALTY = 5, 0.3
+N_ROWS_AT_ONCE, N_OUTCOMES_AT_ONCE = 256, 4
 
 
 def _scaled(kernels: Kernels, x: Array, mean: Array, spread: Array) -> Array:
     rows = standardise(x, mean, spread).astype(np.float32, copy=False)
-    for view in kernels.split(rows)[:-1]:
-        view.clip(-MAX_SIGMAS, MAX_SIGMAS, out=view)
-        view /= view.shape[1] ** 0.5
+    for view in kernels.split(torch.from_numpy(rows))[:-1]:
+        view.clamp_(-MAX_SIGMAS, MAX_SIGMAS).div_(view.shape[1] ** 0.5)
     return rows
 
 
 def _where(kernels: Kernels, rows: Array) -> Array:
     "What tiles are cut by: the position or, if there is none, the first columns."
-    place = kernels.split(rows)[-1]
+    place = rows[:, sum(kernels.widths) :]
     return place if place.shape[1] else rows[:, :3]
 
 
@@ -196,61 +199,79 @@ class ProcessFit:
         "Rows as the kernels see them."
         return _scaled(self.kernels, x, self.mean, self.spread)
 
-    def _covariance(self, outcome: int, stack: Array, a: Array, b: Array) -> Array:
-        weights, stretch = self.weights[outcome], self.stretch[outcome]
-        covariance: Array = np.tensordot(weights[: len(stack)], stack, 1)
-        if len(stretch):
-            covariance += weights[-2] * _stretched_kernel(self.kernels, a, b, stretch)
-        return covariance
+    @cached_property
+    def _alphas(self) -> dict[tuple[bytes, bytes], Tensor]:
+        "By a tile's labelled rows and some outcomes."
+        return {}
+
+    def _covariances(self, outcomes: Array, a: Tensor, b: Tensor) -> Tensor:
+        "`(outcomes, len(a), len(b))`. If `a` is `b`, only the upper triangle is sure to be filled."
+        weights, stretches = torch.from_numpy(self.weights[outcomes]), torch.from_numpy(self.stretch[outcomes])
+        covariances = torch.from_numpy(np.zeros((len(outcomes), len(a), len(b)), np.float32))  # numpy gets huge pages
+        for top in range(0, len(a), N_ROWS_AT_ONCE):
+            rows, columns = slice(top, top + N_ROWS_AT_ONCE), slice(top if a is b else 0, None)
+            stack, blocks = self.kernels.between(a[rows], b[columns]), covariances[:, rows, columns]
+            blocks.copy_(torch.tensordot(weights[:, : len(stack)], stack, 1))
+            for block, weight, stretch in zip(blocks, weights[:, -2].tolist(), stretches, strict=True):
+                if len(stretch):
+                    block.add_(_stretched_kernel(self.kernels, a[rows], b[columns], stretch), alpha=weight)
+        return covariances
+
+    def _in_tile(self, labelled: Array, outcomes: Array, asked: Tensor, with_errors: bool) -> Array:
+        "`(2, asked, outcomes)`: the predictions and, if `with_errors`, the variance that the labels explain."
+        known, y = torch.from_numpy(self.rows[labelled]), torch.from_numpy(self.y[np.ix_(labelled, outcomes)].T)
+        key, found = (labelled.tobytes(), outcomes.tobytes()), asked.new_zeros(2, len(outcomes), len(asked))
+        if with_errors or key not in self._alphas:  # the factors are too large to keep
+            noises = self.weights[outcomes, -1].tolist()
+            factors = list(map(_factor, self._covariances(outcomes, known, known), noises, y))
+            self._alphas[key] = torch.stack(list(map(_solve, factors, y)))
+        for new, (predicted, explained) in zip(asked.split(1024), found.split(1024, -1), strict=True):
+            for j, k in enumerate(self._covariances(outcomes, new, known)):
+                predicted[j] = k @ self._alphas[key][j]
+                if with_errors:
+                    explained[j] = solve_triangular(factors[j], k.T, upper=False).norm(dim=0).square()
+        return found.mT.numpy()
 
     def predict(self, x: Array, with_errors: bool = False) -> tuple[Array, Array]:
         "Predictions `(rows, outcomes)`, and the standard deviations of their errors, which are NaN unless asked for."
-        asked = self.scaled(x)
-        predicted = asked[:, : len(self.trend)] @ self.trend
+        reuse_memory()
+        asked, outcomes = torch.from_numpy(self.scaled(x)), np.arange(len(self.weights))
+        predicted = (asked[:, : len(self.trend)] @ torch.tensor(self.trend)).numpy()
         variance = np.full(predicted.shape, np.nan)
         if with_errors:
-            own = self.kernels.with_itself(asked).T
-            variance = own @ self.weights[:, : own.shape[1]].T + self.weights[:, own.shape[1] :].sum(1)
-        for labelled, inside in _tiles(_where(self.kernels, self.rows), _where(self.kernels, asked)):
-            known = self.rows[labelled]
-            among, alphas = self.kernels.between(known, known), {}
-            for part in np.array_split(inside, len(inside) // MAX_EXACT + 1):
-                new = asked[part]
-                across = self.kernels.between(new, known)
-                for j, y in enumerate(self.y[labelled].T):
-                    if with_errors or j not in alphas:  # the factors are too large to keep
-                        factor = _factor(self._covariance(j, among, known, known), self.weights[j, -1], y)
-                        alphas[j] = _solve(factor, y)
-                    k = self._covariance(j, across, new, known)
-                    predicted[part, j] += k @ alphas[j]
-                    if with_errors:
-                        explained = solve_triangular(factor, k.T, lower=True, overwrite_b=True, check_finite=False)
-                        variance[part, j] -= np.einsum("ij,ij->j", explained, explained)
+            own, weights = self.kernels.with_itself(asked).T, torch.tensor(self.weights)
+            variance = (own @ weights[:, : own.shape[1]].T + weights[:, own.shape[1] :].sum(1)).numpy()
+        for labelled, inside in _tiles(_where(self.kernels, self.rows), _where(self.kernels, asked.numpy())):
+            for some in np.split(outcomes, range(N_OUTCOMES_AT_ONCE, len(outcomes), N_OUTCOMES_AT_ONCE)):
+                in_tile, explained = self._in_tile(labelled, some, asked[inside], with_errors)
+                predicted[np.ix_(inside, some)] += in_tile
+                variance[np.ix_(inside, some)] -= explained
         errors = np.sqrt(np.maximum(variance, self.weights[:, -1]))
         return predicted * self.y_spread + self.y_mean, errors * self.y_spread
 
-# %% ../../nbs/evaluation/09_gaussian_process.ipynb #e4051353
+# %% ../../nbs/evaluation/09_gaussian_process.ipynb #ec65e211
 def _tune(kernels: Kernels, rows: Array, y: Array) -> tuple[Array, Array]:
     "Each outcome's weights and stretch."
     samples = _tuning_samples(_where(kernels, rows))
-    parts = [rows[sample] for sample in samples]
+    parts = [torch.from_numpy(rows[sample]) for sample in samples]
     stacks = [kernels.between(part, part) for part in parts]
     all_weights, stretches = [], []
     for outcome in y.T:
-        labels, stretch = [outcome[sample] for sample in samples], np.empty(0, np.float32)
+        labels, stretch = [torch.from_numpy(outcome[sample]) for sample in samples], stacks[0].new_empty(0)
         weights = tune_weights(list(zip(stacks, labels, strict=True)))
         if kernels.is_rich and kernels.widths:
             found = [_stretch(kernels, *sample, weights) for sample in zip(parts, stacks, labels, strict=True)]
-            stretch = np.mean(found, 0)
+            stretch = torch.stack(found).mean(0)
             extras = [_stretched_kernel(kernels, part, part, stretch)[None] for part in parts]
-            weights = tune_weights(list(zip(map(np.vstack, zip(stacks, extras, strict=True)), labels, strict=True)))
+            weights = tune_weights(list(zip(map(torch.cat, zip(stacks, extras, strict=True)), labels, strict=True)))
         all_weights.append(weights)
         stretches.append(stretch)
-    return np.array(all_weights), np.array(stretches)
+    return torch.stack(all_weights).numpy(), torch.stack(stretches).numpy()
 
 
 def fit_process(x: Array, y: Array, kernels: Kernels) -> ProcessFit:
     "Fit to rows `x`, laid out as `kernels` says, and outcomes `y` `(rows, outcomes)`. Either may have a few NaN."
+    reuse_memory()
     mean, spread = mean_and_spread(x)
     n_described = sum(kernels.widths)
     if n_described < x.shape[1]:  # one scale for all directions of the map

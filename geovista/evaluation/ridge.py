@@ -5,29 +5,50 @@
 # %% auto #0
 __all__ = ['PENALTIES', 'MAX_ROWS_BY_GROUP', 'N_POOLS', 'mean_and_spread', 'standardise', 'RidgeFit', 'fit_ridge']
 
-# %% ../../nbs/evaluation/00_ridge.ipynb #9a5441bf
+# %% ../../nbs/evaluation/00_ridge.ipynb #cef03e10
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Array
+from ..threads import in_threads
 
-# %% ../../nbs/evaluation/00_ridge.ipynb #3d176c0b
+# %% ../../nbs/evaluation/00_ridge.ipynb #712face9
+def _blocks(x: Array) -> list[slice]:
+    "Runs of rows that fit in the processor's cache."
+    step = 2**19 // max(x.shape[1], 1) + 1
+    return [slice(at, at + step) for at in range(0, max(len(x), 1), step)]
+
+
 def mean_and_spread(x: Array) -> tuple[Array, Array]:
     "Of each column's known cells. A column that does not vary has an infinite spread, so that it scales to zero."
-    blocks = np.array_split(x, x.size // 2**18 + 1)  # so that the temporaries stay in the cache
-    count = np.maximum(len(x) - sum(np.isnan(block).sum(0) for block in blocks), 1)
-    mean = sum(np.nansum(block, 0, dtype=np.float64) for block in blocks) / count
-    spread = np.sqrt(sum(np.nansum(np.square(block - mean.astype(x.dtype)), 0) for block in blocks) / count)
+
+    def count_and_sum(rows: slice) -> Array:
+        is_gap = np.isnan(x[rows])
+        if not is_gap.any():
+            return np.stack([np.full(x.shape[1], len(is_gap)), x[rows].sum(0, np.float64)])
+        return np.stack([(~is_gap).sum(0), np.nansum(x[rows], 0, np.float64)])
+
+    def squares(rows: slice) -> Array:
+        deviations = _without_gaps(x[rows] - mean.astype(x.dtype))
+        return np.asarray(np.einsum("ij,ij->j", deviations, deviations))
+
+    count, total = np.sum(list(in_threads(count_and_sum, _blocks(x))), 0)
+    mean = total / count.clip(1)
+    spread = np.sqrt(np.sum(list(in_threads(squares, _blocks(x))), 0, np.float64) / count.clip(1))
     return mean, np.where(spread > 16 * np.finfo(x.dtype).eps * abs(mean), spread, np.inf)
+
+
+def _without_gaps(x: Array) -> Array:
+    np.copyto(x, 0, where=np.isnan(x))
+    return x
 
 
 def standardise(x: Array, mean: Array, spread: Array) -> Array:
     "`(x - mean) / spread`, with zero for a missing cell."
     scaled: Array = x - mean.astype(x.dtype)
     scaled /= spread.astype(x.dtype)
-    scaled[np.isnan(scaled)] = 0
-    return scaled
+    return _without_gaps(scaled)
 
 # %% ../../nbs/evaluation/00_ridge.ipynb #c28ac3d8
 PENALTIES = np.logspace(-1, 5, 19)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['embed']
 
-# %% ../../nbs/inference/01_embedding.ipynb #50b10611
+# %% ../../nbs/inference/01_embedding.ipynb #5d4a4a07
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,16 +14,18 @@ import torch
 from ..arrays import Array
 from ..kernels.devices import explain_memory
 from ..kernels.processes import join_processes
+from ..memory import reuse_memory
 from ..recipes.recipe import ScaledScene
 from ..training.runs import Run
 
-# %% ../../nbs/inference/01_embedding.ipynb #4e3e9d2e
+# %% ../../nbs/inference/01_embedding.ipynb #d8644fb9
 def embed(
     run: Run, batcher: ScaledScene, n_rows: int, show: bool = False, rows: Array | None = None
 ) -> Iterator[Array]:
     "The vectors of `rows`, or of all polygons, `n_rows` at a time. The whole Scene is their context."
     recipe, advice = run.recipe, run.settings.memory_advice
     join_processes(recipe.device)
+    reuse_memory()
     with explain_memory(advice), torch.no_grad():  # now, as every process must take part even if it reads no vector
         parts = recipe.embed(batcher, np.arange(len(batcher.scene)) if rows is None else rows, n_rows, show)
 

@@ -40,14 +40,14 @@ class Effects:
 def _array(values: Tensor) -> Array:
     return values.float().cpu().numpy()
 
-# %% ../../nbs/inference/04_ring_view.ipynb #2177cc89
+# %% ../../nbs/inference/04_ring_view.ipynb #16cdacd8
 class RingView:
     "One polygon's surroundings as a fitted model sees them."
 
     def __init__(self, run: Run, around: Surroundings, row: int) -> None:
         assert isinstance(run.network, BlendedRingNetwork)
         self._run, self._network, self._around, scene = run, run.network, around, around.scene
-        around.prepare(np.array([row]))
+        around.prepare(np.setdiff1d(around.members(np.array([row])), [-1]))  # one pass over the raster for them all
         near = around.neighbours[row, : run.settings.n_neighbours]
         self.rows, self._is_neighbour = np.r_[row, near[near >= 0]], near >= 0
         self.ids, self._seen = scene.ids[self.rows], around.examples(self.rows[:1])
@@ -135,8 +135,8 @@ class RingView:
         of_rows = np.vstack([np.eye(n_rows), np.ones(n_rows)]) > 0
         masks = np.pad(of_rows, ((len(of_patches), 0), (0, 0))), np.pad(of_patches, ((0, len(of_rows)), (0, 0)))
         layers = self._network.layers(self._hiding(*masks))
-        members = np.r_[self.rows[0], self._around.neighbours[self.rows[0], : self._run.settings.pooled_neighbours]]
-        own_share = float(pooling_weights(members[None])[0, 0])  # the rest of the pooled layer cancels out
+        members = self._around.members(self.rows[:1])
+        own_share = float(pooling_weights(members)[0, 0])  # the rest of the pooled layer cancels out
         vectors = _array(self._network.vectors(layers | {"pooled": own_share * layers["fused"]}))
         moved = np.linalg.norm(vectors[1:] - vectors[0], axis=1) / vectors.shape[1] ** 0.5
         patches, rings, imagery, rows, table = np.split(moved, np.cumsum([n_patches, len(by_ring), 1, n_rows]))

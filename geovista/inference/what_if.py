@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Edit', 'typical_inputs', 'edited_scene', 'vectors_after']
 
-# %% ../../nbs/inference/05_what_if.ipynb #4123e1a6
-from collections.abc import Callable, Iterable, Iterator
+# %% ../../nbs/inference/05_what_if.ipynb #2c9092bd
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,9 +20,10 @@ from ..kernels.packing import upload
 from ..recipes.recipe import ScaledScene
 from ..recipes.ringed import CHUNK, BlendedRingNetwork, pooling_weights
 from ..recipes.surroundings import Examples, Surroundings
+from ..threads import by_parts
 from ..training.runs import Run
 
-# %% ../../nbs/inference/05_what_if.ipynb #6d030c2a
+# %% ../../nbs/inference/05_what_if.ipynb #dccbe265
 @dataclass(frozen=True)
 class Edit:
     "Make these inputs typical in these polygons. A band is always made typical on the whole raster."
@@ -37,8 +38,8 @@ class Edit:
 
 def typical_inputs(scene: Scene) -> Array:
     "`(columns + bands,)`: a median, which is one of the values, or NaN if there is none."
-    ordered = np.sort(cells_of(scene), axis=0)  # NaN comes last
-    return np.asarray(np.take_along_axis(ordered, np.isfinite(ordered).sum(0, keepdims=True) // 2, 0)[0])
+    ordered = by_parts(np.sort, cells_of(scene).T, 16)  # NaN comes last
+    return np.asarray(ordered[np.arange(len(ordered)), np.isfinite(ordered).sum(1) // 2])
 
 
 def edited_scene(scene: Scene, edit: Edit, typical: Array) -> Scene:
@@ -50,7 +51,7 @@ def edited_scene(scene: Scene, edit: Edit, typical: Array) -> Scene:
     )
     return replace(scene, raster=raster, table=cells[:, :n_columns], raster_means=cells[:, n_columns:])
 
-# %% ../../nbs/inference/05_what_if.ipynb #0155985c
+# %% ../../nbs/inference/05_what_if.ipynb #5889079b
 def _put(values: torch.Tensor, is_input: Array, scaled: Array) -> torch.Tensor:
     "`values` `(..., inputs or more)`, with `scaled` in place of the chosen inputs."
     is_chosen, new = (
@@ -59,47 +60,40 @@ def _put(values: torch.Tensor, is_input: Array, scaled: Array) -> torch.Tensor:
     return torch.where(is_chosen & (values == values), new, values) if is_input.any() else values
 
 
-def _edited_examples(run: Run, around: Surroundings, edit: Edit, typical: Array) -> Callable[[Array], Examples]:
-    "What `around.examples` becomes after the edit."
-    n, scaled = len(around.scene.columns), run.column_scaler.transform(typical[None])[0]
-
-    def everywhere(rows: Array) -> Examples:
+def _edited_examples(around: Surroundings, rows: Array, edit: Edit, scaled: Array) -> Examples:
+    "What `around.examples(rows)` becomes after the edit. `scaled` holds the typical values as the model sees them."
+    n = len(around.scene.columns)
+    if edit.is_polygon.all() or not edit.is_input.any():
         seen, columns = around.examples(rows), (edit.is_input[:n], scaled[:n])
         patches = _put(seen.patches, edit.is_input[n:], scaled[n:])
         return replace(seen, cells=_put(seen.cells, *columns), rows=_put(seen.rows, *columns), patches=patches)
-
-    if edit.is_polygon.all() or not edit.is_input.any():
-        return everywhere
-    scene = edited_scene(around.scene, edit, typical)
-    no_bands = replace(scene.raster, pixels=scene.raster.pixels[..., :0], bands=[])
-    scene = replace(scene, raster=no_bands, raster_means=scene.raster_means[:, :0])
-    table = Surroundings(scene, run.settings, run.column_scaler, around.device)
-    return lambda rows: replace(table.examples(rows), patches=around.examples(rows).patches)
+    edited = np.flatnonzero(edit.is_polygon)
+    cells = replace(edit, is_input=edit.is_input[:n]).applied(around.cells, edited, scaled[:n])
+    return around.with_cells(edited, cells).examples(rows)
 
 
 @torch.no_grad()
 def _ring_vectors(
-    network: BlendedRingNetwork, around: Surroundings, rows: Array, examples: Callable[[Array], Examples]
-) -> Array:
-    s = around.settings
-    around.prepare(rows)
-    members = np.c_[rows, around.neighbours[rows, : s.pooled_neighbours]]
-    needed, slots = np.unique(np.where(members >= 0, members, rows[:, None]), return_inverse=True)
-    around.prepare(needed)
-    parts = [network.layers(examples(own)) for own in np.split(needed, range(CHUNK, len(needed), CHUNK))]
-    layers = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-    places, weights = (upload(part, around.device) for part in (slots.reshape(members.shape), pooling_weights(members)))
-    pooled = (layers["fused"][places] * weights[..., None]).sum(1)
-    own_layers = {name: values[places[:, 0]] for name, values in layers.items()}
-    return np.asarray(network.vectors(own_layers | {"pooled": pooled}).cpu())
-
-
-def vectors_after(
-    run: Run, batcher: ScaledScene, rows: Array, edits: Iterable[Edit], typical: Array
+    network: BlendedRingNetwork, around: Surroundings, rows: Array, edits: Sequence[Edit], scaled: Array
 ) -> Iterator[Array]:
+    members = around.members(rows)
+    needed, slots = np.unique(np.where(members >= 0, members, rows[:, None]), return_inverse=True)
+    places, weights = (upload(part, around.device) for part in (slots.reshape(members.shape), pooling_weights(members)))
+    around.prepare(needed)
+    n_together = max(CHUNK // len(needed), 1)
+    for some in (edits[at : at + n_together] for at in range(0, len(edits), n_together)):
+        seen = Examples.joined([_edited_examples(around, needed, edit, scaled) for edit in some])
+        parts = [network.layers(seen.select(slice(at, at + CHUNK))) for at in range(0, len(seen.cells), CHUNK)]
+        layers = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+        in_layers = torch.cat([places + number * len(needed) for number in range(len(some))])
+        pooled = (layers["fused"][in_layers] * weights.repeat(len(some), 1)[..., None]).sum(1)
+        own_layers = {name: values[in_layers[:, 0]] for name, values in layers.items()}
+        yield from np.split(network.vectors(own_layers | {"pooled": pooled}).cpu().numpy(), len(some))
+
+
+def vectors_after(run: Run, batcher: ScaledScene, rows: Array, edits: Sequence[Edit], typical: Array) -> list[Array]:
     "For each edit by itself, the vectors of `rows`. `typical` holds each input's typical value, in its own units."
-    for edit in edits:
-        if isinstance(run.network, BlendedRingNetwork) and isinstance(batcher, Surroundings):
-            yield _ring_vectors(run.network, batcher, rows, _edited_examples(run, batcher, edit, typical))
-        else:
-            yield next(embed(run, run.recipe.batcher(edited_scene(batcher.scene, edit, typical)), len(rows), rows=rows))
+    if isinstance(run.network, BlendedRingNetwork) and isinstance(batcher, Surroundings):
+        return list(_ring_vectors(run.network, batcher, rows, edits, run.column_scaler.transform(typical[None])[0]))
+    batchers = (run.recipe.batcher(edited_scene(batcher.scene, edit, typical)) for edit in edits)
+    return [next(embed(run, edited, len(rows), rows=rows)) for edited in batchers]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['N_LISTED', 'N_SAMPLED', 'ExplanationView']
 
-# %% ../../nbs/maps/18_explanations.ipynb #cbe80d6b
+# %% ../../nbs/maps/18_explanations.ipynb #78b78015
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import traitlets
 
-from ..answers.explaining import explain
+from ..answers.explaining import component_answer, effects_on, prediction_answer
 from ..arrays import Array
 from .colors import Scale
 from .estimates import AnswerView, number, ranked_bars
@@ -24,7 +24,7 @@ from .sheets import Sheet
 from .study import Study
 from .views import Chapter, Choice, Menu
 
-# %% ../../nbs/maps/18_explanations.ipynb #00d96445
+# %% ../../nbs/maps/18_explanations.ipynb #a9d48bca
 N_LISTED, N_SAMPLED = 8, 24
 
 
@@ -82,11 +82,11 @@ class ExplanationView(AnswerView):
         study, id = self.study, None if self.is_overall else self.id
 
         def explained() -> pd.DataFrame:
-            if self.subject in study.components("model").scores:
-                asked: dict[str, Any] = {"component": int(self.subject[2:]), "vectors": study.vectors()}
+            if self.subject in (loadings := study.components("model").loadings).index:
+                asked = component_answer(study.vectors(), loadings.loc[self.subject])
             else:
-                asked = {"predictor": study.prediction()[1], "outcome": self.subject}
-            return explain(study.model, self.scene, id=id, n_polygons=N_SAMPLED, **asked)
+                asked = prediction_answer(study.prediction()[1], self.scene, self.subject)
+            return effects_on(study.model, self.scene, *asked, None if id is None else self.row, N_SAMPLED)
 
         return study.once(f"Explaining {self.subject} {'overall' if id is None else f'for {id}'}", explained)
 
@@ -122,10 +122,9 @@ class ExplanationView(AnswerView):
         return Sheet(f"What drives {found.attrs['subject']} {where}", f"{note} {self.scene_map.note()}", 4, cells)
 
     def chapters(self, places: Array) -> list[Chapter]:
-        menu: Menu = {"Overall": {"is_overall": True}}
+        "The overall effects take seconds, so the report has them for an outcome and not for a component."
+        menu: Menu = {} if self.study.outcomes is None else {"Overall": {"is_overall": True}}
         menu |= {label_of(self.scene, row): {"is_overall": False, "id": self.scene.ids[row]} for row in places[:2]}
-        if len(self.study.rows) > 20_000:  # each takes seconds there, so the report shows one polygon's
-            menu = dict(list(menu.items())[1:2])
         return [Chapter(self.name, {"Place": lambda: menu})]
 
     def click(self, target: str, position: tuple[float, float], row: int | None = None) -> None:

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['RegionView']
 
-# %% ../../nbs/maps/17_regions.ipynb #4ca2de79
+# %% ../../nbs/maps/17_regions.ipynb #55a2c31f
 from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
 import traitlets
 
-from ..answers.regions import Regions, regions
+from ..answers.regions import N_CLUSTERED, Regions, regions_of
 from ..arrays import Array
 from .colors import Classes
 from .estimates import AnswerView, ranked_bars
@@ -21,7 +21,7 @@ from .sheets import Sheet
 from .study import Study
 from .views import Chapter, Choice, Menu
 
-# %% ../../nbs/maps/17_regions.ipynb #772c5545
+# %% ../../nbs/maps/17_regions.ipynb #8caecfbd
 class RegionView(AnswerView):
     """A map of `regions`. `update` changes these settings.
 
@@ -54,9 +54,8 @@ class RegionView(AnswerView):
 
     def found(self) -> Regions:
         task = f"Finding {self.k} {'regions' if self.contiguous else f'kinds of place (seed {self.seed})'}"
-        return self.study.once(
-            task, lambda: regions(self.study.vectors(), self.scene, self.k, self.contiguous, self.seed)
-        )
+        scores = self.study.components("model", N_CLUSTERED).scores
+        return self.study.once(task, lambda: regions_of(scores, self.scene, self.k, self.contiguous, self.seed))
 
     def data(self) -> pd.DataFrame:
         "Each polygon's `region` and its `description`. `found().profile` has each group's means."

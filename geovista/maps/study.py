@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Result', 'SOURCES', 'N_COMPONENTS', 'Study']
 
-# %% ../../nbs/maps/05_study.ipynb #b8c4345b
+# %% ../../nbs/maps/05_study.ipynb #e7031bd2
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -16,6 +16,7 @@ import pandas as pd
 from ..answers.pca import Components, pca
 from ..answers.predicting import predict_units
 from ..answers.predictor import Predictor
+from ..answers.regions import N_CLUSTERED
 from ..answers.similar import unit_rows
 from ..arrays import Array
 from ..data.scene import Scene
@@ -30,7 +31,7 @@ from .polygons import Gazetteer, label_of
 if TYPE_CHECKING:
     from geovista.api import GeoViSTA
 
-# %% ../../nbs/maps/05_study.ipynb #17542d15
+# %% ../../nbs/maps/05_study.ipynb #c7ed5e10
 Result = TypeVar("Result")
 SOURCES = {"model": "the embeddings", "table": "the table", "raster": "the raster means"}
 N_COMPONENTS = 8
@@ -86,10 +87,10 @@ class Study:
             return self._given
         return self.once("Embedding every polygon", lambda: self.model.transform(self.scene, progress=False))
 
-    def components(self, source: str) -> Components:
-        return self.once(
-            f"Finding the components of {SOURCES[source]}", lambda: pca(self.vectors(source), N_COMPONENTS)
-        )
+    def components(self, source: str, n: int = N_COMPONENTS) -> Components:
+        "The first `n`, of up to `N_CLUSTERED`."
+        task = f"Finding the components of {SOURCES[source]}"
+        return self.once(task, lambda: pca(self.vectors(source), N_CLUSTERED)).first(n)
 
     def directions(self, source: str, is_quiet: bool = False) -> Array:
         task = f"Preparing to compare places by {SOURCES[source]}"

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ..kernels.matmul import linear
 
-# %% ../../nbs/recipes/05_blend.ipynb #426e5f4e
+# %% ../../nbs/recipes/05_blend.ipynb #5d0d9944
 class Blend(nn.Module):
     "A fixed affine map from parts of the given `widths` and `shares` to at most `width` dimensions."
 
@@ -33,10 +33,11 @@ class Blend(nn.Module):
         for rows in sample.split(1024):
             centred = (rows - mean).mul_(scale)
             covariance.addmm_(centred.T, centred)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
-            axes = torch.svd_lowrank(covariance, width, niter=0)[2]  # far quicker than all the eigenvectors
-            rotation = torch.linalg.qr(torch.randn(width, width)).Q
+        generator = torch.Generator().manual_seed(0)
+        axes = torch.randn(len(scale), width, generator=generator)
+        for _ in range(2):  # turns random axes towards the leading components, far quicker than finding each one
+            axes = torch.linalg.qr(covariance @ axes).Q
+        rotation = torch.linalg.qr(torch.randn(width, width, generator=generator)).Q
         self.mean.copy_(mean)
         self.matrix.copy_(scale[:, None] * axes @ rotation * (width / sum(self.variances)) ** 0.5)
 

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Context']
 
-# %% ../../nbs/recipes/03_context.ipynb #5c513b01
+# %% ../../nbs/recipes/03_context.ipynb #8a5b878d
 from collections.abc import Iterable
+from copy import copy
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from torch import Tensor
 
 from ..arrays import Array
 
-# %% ../../nbs/recipes/03_context.ipynb #8b7825d3
+# %% ../../nbs/recipes/03_context.ipynb #f89c7e23
 _EPSILON = 0.01  # with next to nothing around, the context fades to zero, the median
 
 
@@ -42,7 +43,17 @@ class Context:
             self.sums.index_add_(0, torch.from_numpy(own[rows]), self._terms(rows))
 
     def _terms(self, rows: Array) -> Tensor:
-        return torch.from_numpy(np.concatenate([np.nan_to_num(self.table[rows]), np.isfinite(self.table[rows])], 1))
+        values = torch.from_numpy(self.table[rows])
+        return torch.cat([values.nan_to_num(), values == values], 1)
+
+    def changed(self, table: Array, rows: Array, change: Array) -> "Context":
+        "The context of `table`, which is this one's with `change` added to the known cells of `rows`."
+        other, own = copy(self), self.own[rows]
+        terms = torch.from_numpy(change[own >= 0])
+        totals, counts = self.sums.tensor_split(2, 1)
+        other.table = table
+        other.sums = torch.cat([totals.index_add(0, torch.from_numpy(own[own >= 0]), terms), counts], 1)
+        return other
 
     def _cells_around(self, rows: Array) -> tuple[Array, Array]:
         "`(rows, 16)` twice: the cells' places in `sums`, and the weight of one polygon in each."

@@ -79,7 +79,7 @@ class BlendedRingNetwork(RingNetwork):
         vectors: Tensor = self.blend(torch.cat([layers[name] for name in SHARES], 1))
         return vectors
 
-# %% ../../nbs/recipes/13_ringed.ipynb #3d1a45df
+# %% ../../nbs/recipes/13_ringed.ipynb #69d3f2dd
 CHUNK = 512  # polygons at a time
 
 
@@ -93,17 +93,12 @@ class LayerReader:
     "Gives all the layers, the pooled one among them, of any of `rows`."
 
     def __init__(self, network: BlendedRingNetwork, around: Surroundings, rows: Array) -> None:
-        self.network, self.around, self.n_pooled = network, around, around.settings.pooled_neighbours
-        around.prepare(rows)
-        needed = np.setdiff1d(self.members(rows), [-1])
+        self.network, self.around = network, around
+        needed = np.setdiff1d(around.members(rows), [-1])
         around.prepare(needed)
         self.slot, self.is_made = np.zeros(len(around.scene), np.int64), np.zeros(len(around.scene), bool)
         self.slot[needed] = np.arange(len(needed))
         self.fused = torch.zeros(len(needed), 2 * around.settings.table_width, device=around.device)
-
-    def members(self, rows: Array) -> Array:
-        "Each polygon, then the neighbours that it pools."
-        return np.asarray(np.c_[rows, self.around.neighbours[rows, : self.n_pooled]])
 
     def _unpooled(self, rows: Array) -> dict[str, Tensor]:
         layers = self.network.layers(self.around.examples(rows))
@@ -112,16 +107,16 @@ class LayerReader:
 
     def __call__(self, rows: Array) -> Iterator[dict[str, Tensor]]:
         "The layers of `CHUNK` rows at a time."
-        chunks, members = np.array_split(rows, math.ceil(len(rows) / CHUNK)), self.members(rows)
+        chunks, members = np.array_split(rows, math.ceil(len(rows) / CHUNK)), self.around.members(rows)
         made = [self._unpooled(chunk) for chunk in chunks]
         missing = np.unique(members[(members >= 0) & ~self.is_made[members]])
         for at in range(0, len(missing), CHUNK):
             self._unpooled(missing[at : at + CHUNK])
-        for layers, pooled in zip(made, map(self.members, chunks), strict=True):
+        for layers, pooled in zip(made, map(self.around.members, chunks), strict=True):
             slots, weights = (upload(part, self.around.device) for part in (self.slot[pooled], pooling_weights(pooled)))
             yield layers | {"pooled": F.embedding_bag(slots, self.fused, mode="sum", per_sample_weights=weights)}
 
-# %% ../../nbs/recipes/13_ringed.ipynb #1d7f7033
+# %% ../../nbs/recipes/13_ringed.ipynb #283d9a32
 MAX_RINGS = 6
 PASSES_BEFORE_STOPPING = 60  # over the training polygons; overfitting takes repetition
 
@@ -194,7 +189,7 @@ class RingRecipe(Recipe[BlendedRingNetwork, Surroundings]):
             read = LayerReader(self.network, batcher, rows)
             width = self.settings.table_width if self.network.blend is None else self.network.blend.matrix.shape[1]
             for part in np.split(rows, range(n_rows, len(rows), n_rows)):
-                vectors, n_done = np.empty((len(part), width), np.float32), 0
+                vectors, n_done = np.empty((width, len(part)), np.float32).T, 0  # by column, as in pandas
                 for at in range(0, len(part), 16 * CHUNK):
                     for done in map(self.network.vectors, read(part[at : at + 16 * CHUNK])):
                         vectors[n_done : n_done + len(done)] = done.cpu().numpy()

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['TILE_PX', 'MOST_AT_ONCE', 'ring_boxes', 'summarise_patches']
 
-# %% ../../nbs/recipes/10_rings.ipynb #ea9028b0
-from concurrent.futures import ThreadPoolExecutor
+# %% ../../nbs/recipes/10_rings.ipynb #91c2d8a9
+from collections.abc import Callable
 from functools import lru_cache, reduce
 
 import numpy as np
@@ -15,6 +15,7 @@ import torch
 from ..arrays import Array
 from ..batches.scaling import ColumnScaler
 from ..data.scene import INT16_NODATA, Raster, Scene
+from ..threads import in_threads
 
 # %% ../../nbs/recipes/10_rings.ipynb #59579102
 def _grid_lines(position: Array, sides_px: Array) -> Array:
@@ -36,30 +37,38 @@ def ring_boxes(position: Array, sides_px: Array) -> Array:
     edges = columns[:, None, :3], rows[:, :3, None], columns[:, None, 1:], rows[:, 1:, None]
     return _without_middles(np.stack(np.broadcast_arrays(*edges), -1)).swapaxes(0, 1)
 
-# %% ../../nbs/recipes/10_rings.ipynb #f0a1cc37
-def _scaled_band(raster: Raster, band: int, crop: tuple[slice, slice], scaler: ColumnScaler) -> Array:
-    stored, scale = raster.pixels[(*crop, band)], ColumnScaler(scaler.quantiles[[band]]).transform
+# %% ../../nbs/recipes/10_rings.ipynb #d6b49a3f
+def _moments_of(raster: Raster, band: int, scaler: ColumnScaler) -> Callable[[Array], Array]:
+    "A function from a band's stored pixels to `x + x**2 * 1j` of their scaled values, with 0 for a gap."
+    scale, dtype = ColumnScaler(scaler.quantiles[[band]]).transform, raster.pixels.dtype
 
-    def scaled(pixels: Array) -> Array:
+    @np.errstate(invalid="ignore")
+    def moments(pixels: Array) -> Array:
         values = pixels * np.float64(raster.scale[band]) + raster.offset[band]
-        if pixels.dtype == np.int16:
+        if dtype == np.int16:
             values[pixels == INT16_NODATA] = np.nan
-        return scale(values.astype(np.float32).reshape(-1, 1)).reshape(pixels.shape)
+        x = np.nan_to_num(scale(values.astype(np.float32).reshape(-1, 1))).astype(np.float64)
+        return np.asarray(np.hstack([x, x * x]).view(complex).reshape(pixels.shape))
 
-    if stored.itemsize > 2:
-        return scaled(stored)
-    with np.errstate(invalid="ignore"):  # two bytes hold few enough values to scale them all, and look each pixel up
-        return scaled(np.arange(2**16, dtype=np.uint16).view(stored.dtype)).take(stored.view(np.uint16))
+    if dtype.itemsize > 2:
+        return moments
+    of_each = moments(np.arange(2**16, dtype=np.uint16).view(dtype))  # two bytes hold few enough values to list them
+    return lambda pixels: of_each.take(pixels.view(np.uint16))
 
 
-def _summed_area(values: Array) -> Array:
-    "`(height + 1, width + 1)`, a line at a time, which is several times as quick as a `cumsum` down the columns."
-    table = np.zeros((len(values) + 1, values.shape[1] + 1))
-    for row, line in enumerate(values):
-        np.add(table[row, 1:], line.cumsum(dtype=np.float64), out=table[row + 1, 1:])
+def _summed_area(pixels: Array, terms_of: Callable[[Array], Array], lines: Array) -> Array:
+    "The table of `terms_of(pixels)` at the ascending `lines`, of which the first is 0: `(lines, width + 1)`."
+    table = np.zeros((len(lines), pixels.shape[1] + 1), terms_of(pixels[:0]).dtype)
+    slot_of, above = {line: slot for slot, line in enumerate(lines.tolist())}, table[0, 1:].copy()
+    for top in range(0, len(pixels), 8):  # a few lines at a time stay in the cache
+        for line, terms in enumerate(terms_of(pixels[top : top + 8]), top + 1):
+            above += terms
+            if line in slot_of:
+                table[slot_of[line], 1:] = above
+    torch.from_numpy(table).cumsum_(1)  # several times as quick as numpy's
     return table
 
-# %% ../../nbs/recipes/10_rings.ipynb #229a4c67
+# %% ../../nbs/recipes/10_rings.ipynb #f5bb78e5
 class _PatchSums:
     "Sums any image of the ground in `crop` over the patches of `members`, the footprint first."
 
@@ -72,21 +81,31 @@ class _PatchSums:
         row, first, stop, polygon = scene.spans[place[scene.spans[:, 3]] >= 0].T.astype(np.int64)
         left, right = first.min(initial=columns.min()), stop.max(initial=columns.max())
         top, bottom = row.min(initial=rows.min()), (row + 1).max(initial=rows.max())
-        self.crop, self.owners, stride = np.s_[top:bottom, left:right], place[polygon], right - left + 1
-        self.ring_corners = (rows[:, :, None] - top) * stride + columns[:, None] - left
-        self.span_corners = (np.stack([row, row + 1])[:, None] - top) * stride + np.stack([first, stop]) - left
+        lines = np.unique(np.r_[rows.ravel(), row, row + 1])
+        self.crop, self.lines, self.owners = np.s_[top:bottom, left:right], lines - top, place[polygon]
 
-    def __call__(self, values: Array) -> Array:
-        "`(patches, polygons)`."
-        table = _summed_area(values)
+        def corners(rows: Array, columns: Array) -> Array:
+            "Their places in the table: `(..., rows, columns, boxes)`."
+            slots = np.searchsorted(lines, rows)
+            return np.asarray(slots[..., None, :] * (right - left + 1) + columns[..., None, :, :] - left)
+
+        self.ring_corners = corners(rows, columns)
+        self.span_corners = corners(np.stack([row, row + 1]), np.stack([first, stop]))
+
+    def __call__(self, pixels: Array, terms_of: Callable[[Array], Array]) -> Array:
+        "The sums `(patches, polygons)` of `terms_of(pixels)`."
+        table, (n_rings, *_, n_polygons) = _summed_area(pixels, terms_of, self.lines), self.ring_corners.shape
 
         def box_sums(corners: Array) -> Array:
-            return np.diff(np.diff(table.take(corners), axis=0), axis=1)
+            return np.diff(np.diff(table.take(corners), axis=-3), axis=-2)
 
-        rings = _without_middles(np.stack([box_sums(corners) for corners in self.ring_corners]))
-        return np.vstack([np.bincount(self.owners, box_sums(self.span_corners).ravel(), rings.shape[1]), rings])
+        sums = np.zeros((2 + 8 * n_rings, n_polygons), table.dtype)
+        np.add.at(sums[0], self.owners, box_sums(self.span_corners).ravel())
+        for at in range(0, n_polygons, 1024):
+            sums[1:, at : at + 1024] = _without_middles(box_sums(self.ring_corners[..., at : at + 1024]))
+        return sums
 
-# %% ../../nbs/recipes/10_rings.ipynb #bef46a3d
+# %% ../../nbs/recipes/10_rings.ipynb #e9dae686
 TILE_PX, MOST_AT_ONCE = 4096, 2**17  # so that memory does not grow with the raster or the polygons
 
 
@@ -94,26 +113,32 @@ def _summaries(scene: Scene, members: Array, sides_px: Array, scaler: ColumnScal
     "`(2 * bands + 1, patches, polygons)`."
     sums, n_bands = _PatchSums(scene, members, sides_px), len(scene.raster.bands)
     area_px = np.r_[1, sides_px[0], sides_px.repeat(8)][:, None] ** 2
-    summaries = np.full((2 * n_bands + 1, len(area_px), len(members)), np.nan, np.float16)
+    summaries = np.empty((2 * n_bands + 1, len(area_px), len(members)), np.float16)
+    summaries[-1], gap = np.nan, INT16_NODATA if scene.raster.pixels.dtype == np.int16 else np.nan
 
     @lru_cache(4)  # the bands mostly share their gaps
-    def counted(is_valid: bytes, shape: tuple[int, ...]) -> Array:
-        count = sums(np.frombuffer(is_valid, bool).reshape(shape))
+    def counted(packed: bytes, shape: tuple[int, int]) -> Array:
+        is_valid = np.unpackbits(np.frombuffer(packed, np.uint8), count=shape[0] * shape[1]).reshape(shape)
+        count = sums(is_valid, lambda flags: flags.astype(np.int64))
         return np.where(count > 0, count, np.nan)
 
     def summarise(band: int) -> Array:
-        values = _scaled_band(scene.raster, band, sums.crop, scaler)
-        is_valid = np.isfinite(values) if is_shown is None else np.isfinite(values) & is_shown[sums.crop]
-        count, values = counted(is_valid.tobytes(), is_valid.shape), np.where(is_valid, values, 0).astype(np.float64)
-        mean = sums(values) / count
-        spread = np.sqrt((sums(np.square(values, out=values)) / count - mean * mean).clip(0))
-        for place, summary in (band, mean), (n_bands + band, 2 * spread - 1):
-            torch.from_numpy(summaries[place]).copy_(torch.from_numpy(summary))  # numpy is slow to make halves
+        pixels = scene.raster.pixels[(*sums.crop, band)].copy()
+        if is_shown is not None:
+            pixels[~is_shown[sums.crop]] = gap
+        is_valid = pixels != gap if pixels.dtype == np.int16 else np.isfinite(pixels)
+        if np.isnan(scaler.quantiles[band, 0]):  # training saw no value, so there is no scale
+            is_valid[:] = False
+        count = counted(np.packbits(is_valid).tobytes(), is_valid.shape)
+        for patch, total in enumerate(sums(pixels, _moments_of(scene.raster, band, scaler))):
+            mean = total.real / count[patch]
+            spread = np.sqrt((total.imag / count[patch] - mean * mean).clip(0))
+            for place, summary in (band, mean), (n_bands + band, 2 * spread - 1):
+                torch.from_numpy(summaries[place, patch]).copy_(torch.from_numpy(summary))  # numpy is slow with halves
         return count
 
     if n_bands:
-        with ThreadPoolExecutor(min(torch.get_num_threads(), 4)) as threads:
-            most_known = reduce(np.fmax, threads.map(summarise, range(n_bands)))
+        most_known = reduce(np.fmax, in_threads(summarise, range(n_bands)))
         summaries[-1] = 4 * (most_known / area_px).clip(max=1) - 3
         summaries[:n_bands, 0] = scaler.transform(scene.raster_means[members]).T
     return summaries

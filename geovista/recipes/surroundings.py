@@ -6,8 +6,9 @@
 __all__ = ['N_AVERAGES', 'GROUP_SIZE', 'ALONE_SHARE', 'VISIBLE_CELL_WEIGHT', 'NEAR', 'FAR', 'Examples', 'patch_sides_px',
            'Surroundings', 'Targets', 'ExampleSource']
 
-# %% ../../nbs/recipes/11_surroundings.ipynb #2ab3123b
+# %% ../../nbs/recipes/11_surroundings.ipynb #beb37708
 from collections.abc import Collection, Iterable
+from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -29,7 +30,7 @@ from ..model.settings import Settings
 from .context import Context
 from .rings import summarise_patches
 
-# %% ../../nbs/recipes/11_surroundings.ipynb #dabb855d
+# %% ../../nbs/recipes/11_surroundings.ipynb #875d1984
 N_AVERAGES = 4
 
 
@@ -42,7 +43,11 @@ class Examples:
     patches: Tensor  # (polygons, patches, 2 * bands + 1)
     rows: Tensor  # (polygons, neighbours + averages, columns + 4): cells, shape and distance
 
-    def select(self, chosen: Tensor) -> "Examples":
+    @staticmethod
+    def joined(several: "list[Examples]") -> "Examples":
+        return Examples(*(torch.cat([getattr(one, part.name) for one in several]) for part in fields(Examples)))
+
+    def select(self, chosen: Tensor | slice) -> "Examples":
         return Examples(*(getattr(self, part.name)[chosen] for part in fields(self)))
 
     def hiding(self, is_cell_masked: Tensor, is_patch_masked: Tensor, is_row_masked: Tensor) -> "Examples":
@@ -59,7 +64,7 @@ def patch_sides_px(s: Settings) -> Array:
     assert s.finest_patch_px and s.n_rings, "the rings are sized before a model is built"
     return np.asarray(s.finest_patch_px * 3 ** np.arange(s.n_rings))
 
-# %% ../../nbs/recipes/11_surroundings.ipynb #31e54ce6
+# %% ../../nbs/recipes/11_surroundings.ipynb #20bced5b
 def _scaled_shapes(scene: Scene, polygon_px: float) -> Array:
     log_area, compactness, hull_ratio = scene.shape.astype(np.float64).T
     size = np.log(np.expm1(log_area).clip(1e-12) / (polygon_px * scene.raster.pixel_km) ** 2)
@@ -92,7 +97,7 @@ class Surroundings:
         self.values = np.concatenate([scaler.transform(known[:, :n_columns]), _scaled_shapes(scene, s.polygon_px)], 1)
         self.cells = self.values[:, :n_columns]
         self.has_row = np.isfinite(self.cells).any(1)
-        self._is_ready = np.zeros(len(scene), bool)
+        self._has_neighbours, self._has_patches, self._has_averages = np.zeros((3, len(scene)), bool)
         self.neighbours = np.empty((len(scene), max(s.n_neighbours, s.pooled_neighbours)), np.int32)
         self._patches = np.empty((len(scene), 2 + 8 * len(self.sides_px), 2 * len(scene.raster.bands) + 1), np.float16)
         self._averages = np.empty((len(scene), len(self.sides_px[-N_AVERAGES:]), n_columns + 4), np.float16)
@@ -110,15 +115,34 @@ class Surroundings:
         distance = np.where(np.isfinite(averages).any(-1, keepdims=True), 0, np.nan)
         return np.concatenate([1.5 * averages, distance], -1, dtype=np.float32)  # an average varies less than a row
 
+    def members(self, rows: Array) -> Array:
+        "`(rows, 1 + pooled neighbours)`: each polygon, then its nearest, with -1 where there are too few."
+        if len(new := np.unique(rows[~self._has_neighbours[rows]])):
+            self.neighbours[new] = nearest(self.scene.position, new, self.is_known, self.neighbours.shape[1])
+            self._has_neighbours[new] = True
+        return np.asarray(np.c_[rows, self.neighbours[rows, : self.settings.pooled_neighbours]])
+
     def prepare(self, rows: Array) -> None:
         "Work out the keys of `rows`. One call for many polygons is far quicker than many calls."
-        if not len(rows := np.unique(rows[~self._is_ready[rows]])):
-            return
-        self.neighbours[rows] = nearest(self.scene.position, rows, self.is_known, self.neighbours.shape[1])
-        summarise_patches(self.known_scene, rows, self.sides_px, self.band_scaler, self.is_shown, self._patches)
-        for part in np.array_split(rows, len(rows) // 4096 + 1):
-            self._averages[part] = self._averaged(part)
-        self._is_ready[rows] = True
+        self.members(rows)
+        if len(new := np.unique(rows[~self._has_patches[rows]])):
+            summarise_patches(self.known_scene, new, self.sides_px, self.band_scaler, self.is_shown, self._patches)
+            self._has_patches[new] = True
+        new = np.unique(rows[~self._has_averages[rows]])
+        for at in range(0, len(new), 1024):
+            self._averages[new[at : at + 1024]] = self._averaged(new[at : at + 1024])
+        self._has_averages[new] = True
+
+    def with_cells(self, rows: Array, cells: Array) -> "Surroundings":
+        "A copy in which `rows` hold the scaled `cells`, with gaps in the same places. It shares the imagery."
+        other = copy(self)
+        other.values = self.values.copy()
+        other.cells = other.values[:, : self.cells.shape[1]]
+        other.cells[rows] = cells
+        change = np.nan_to_num(other.values[rows] - self.values[rows], copy=False)
+        other._contexts = [context.changed(other.values, rows, change) for context in self._contexts]
+        other._averages, other._has_averages = np.empty_like(self._averages), np.zeros_like(self._has_averages)
+        return other
 
     def examples(self, rows: Array, left_out: Collection[int] = ()) -> Examples:
         "The rows in `left_out` are kept out of every key."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['T', 'SAVING_SHARE', 'Progress', 'updates', 'Checkpoints', 'validate', 'train']
 
-# %% ../../nbs/training/03_loop.ipynb #966e4f64
+# %% ../../nbs/training/03_loop.ipynb #1570201b
 import sys
 import time
 from collections import deque
@@ -26,7 +26,7 @@ from ..kernels.devices import autocast, explain_memory
 from ..kernels.packing import upload
 from ..kernels.private import step_unless
 from ..kernels.processes import on_first, parts_of, rank_and_size, summed
-from ..memory import release_memory
+from ..memory import release_memory, reuse_memory
 from ..model.settings import Settings
 from ..recipes.recipe import Stage
 from .schedule import last_step, level_rate_factor, make_optimiser, rate_factor
@@ -74,10 +74,11 @@ def _pieces(stage: Stage, s: Settings, steps: range, device: torch.device) -> It
         for part in parts:
             yield step, part is parts[-1], divisors, draw.cut(part)
 
-# %% ../../nbs/training/03_loop.ipynb #38b4fc50
+# %% ../../nbs/training/03_loop.ipynb #4161bd06
 def updates(stage: Stage, s: Settings, progress: Progress) -> Iterator[Tensor]:
     "Do the remaining steps. After each, yield this process's share of each loss, and 1 if the step was skipped."
     device, n_processes = next(stage.module.parameters()).device, rank_and_size()[1]
+    reuse_memory()
     stage.module.requires_grad_(True)
     for part in stage.frozen:
         part.requires_grad_(False)

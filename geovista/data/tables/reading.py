@@ -161,7 +161,7 @@ def _frame_of(rows: Iterator[Row], id: str | None, path: Path, dtype: str, notes
         raise ValueError(f"{path} has a header and no rows")
     return pd.concat(parts, ignore_index=True).set_axis(names, axis=1)
 
-# %% ../../../nbs/data/tables/03_reading.ipynb #3c667bcf
+# %% ../../../nbs/data/tables/03_reading.ipynb #e61a2d08
 def _name_columns(frame: pd.DataFrame, where: str) -> pd.DataFrame:
     names = [" ".join(map(str, name if isinstance(name, tuple) else [name])) for name in frame.columns]
     names = qualified([re.sub("^'(?=[-+=@])", "", " ".join(name.split())) for name in names])
@@ -206,14 +206,14 @@ def _blank_codes(frame: pd.DataFrame, own: list[float], keep_codes: bool, notes:
         is_code = np.isin(values, codes) | np.isinf(values)
         for code, count in zip(*np.unique(values[is_code], return_counts=True), strict=True):
             emptied.setdefault(np.format_float_positional(code, trim="-"), Counter())[name] = count
-        columns[name] = np.where(is_code, np.nan, values)
+        columns[name] = np.where(is_code, np.nan, values) if is_code.any() else values
     notes += [
         f"Read {code} as missing in {counted(counts.total(), 'cell')} of {examples(counts)}"
         for code, counts in emptied.items()
     ]
-    return pd.DataFrame(columns, frame.index)
+    return pd.DataFrame(columns, frame.index, copy=False)
 
-# %% ../../../nbs/data/tables/03_reading.ipynb #562704d3
+# %% ../../../nbs/data/tables/03_reading.ipynb #06734d9e
 def _load(
     source: Any, id: str | None, sheet: str | None, encoding: str | None, notes: list[str]
 ) -> tuple[pd.DataFrame, str | None]:
@@ -277,7 +277,7 @@ def parse_cells(
     columns = {name: (parsed if name in parsed else frame)[name] for name in frame}
     numbers = {name: column for name, column in columns.items() if name != id and column.dtype.kind in "biuf"}
     own = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce").dropna().tolist()
-    columns |= dict(_blank_codes(pd.DataFrame(numbers), own, keep_codes, notes))
+    columns |= dict(_blank_codes(pd.DataFrame(numbers, copy=False), own, keep_codes, notes))
     return pd.DataFrame(columns, frame.index).set_axis(cells.index)
 
 # %% ../../../nbs/data/tables/03_reading.ipynb #14aabe96
