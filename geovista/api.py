@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from sklearn.utils import Tags
 
-# %% ../nbs/api.ipynb #c7e9ff31
+# %% ../nbs/api.ipynb #b6da3ef7
 def _sample_from(quantiles: Array) -> Array:
     "200 rows spread as the training data is, from its stored `quantiles`, which stand at normal scores from -3 to 3."
     scores = [NormalDist().inv_cdf(share) for share in np.linspace(0.001, 0.999, 200)]
@@ -74,7 +74,7 @@ class GeoViSTA:
         self.preset, self.check_units, self.overrides = preset, check_units, settings
         self._run: Run | None = None
         self._last: tuple[Scene, Any] | None = None
-        self._table = np.empty(0)  # the last Scene's, to notice an edit in place
+        self._table = b""  # the last Scene's, to notice an edit in place
 
     def __repr__(self) -> str:
         arguments = ", ".join([repr(self.preset), *(f"{name}={value!r}" for name, value in self.overrides.items())])
@@ -337,15 +337,11 @@ class GeoViSTA:
         scene
             The training Scene, or another with the same columns and bands.
         """
-        if (
-            self._last is None
-            or self._last[0] is not scene
-            or not np.array_equal(self._table, scene.table, equal_nan=True)
-        ):
+        if self._last is None or self._last[0] is not scene or self._table != scene.table.tobytes():
             run, matched = self.run, self.match(scene)
             self._last, self._table = (
                 (scene, run.recipe.batcher(matched)),
-                scene.table.copy(),
+                scene.table.tobytes(),
             )
         return self._last[1]
 

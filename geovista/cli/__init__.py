@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = ['build_parser', 'main']
 
-# %% ../../nbs/cli/00_main.ipynb #cc33a36a
+# %% ../../nbs/cli/00_main.ipynb #63ba57f2
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-# %% ../../nbs/cli/00_main.ipynb #2b1a622a
+# %% ../../nbs/cli/00_main.ipynb #e884f031
 _COMMANDS = ("demo", "data", "training", "predict", "answers", "evaluation", "maps", "sources")
 
 
@@ -32,6 +34,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     "Run one command, and return its exit status."
+    if arguments is None:  # the process is ours, and need not search PyTorch's many objects for garbage so often
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     args = build_parser().parse_args(arguments)
     try:
         args.run(args)

@@ -10,11 +10,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-# %% ../../nbs/cli/08_demo.ipynb #c1bdd3ea
+# %% ../../nbs/cli/08_demo.ipynb #c4d2b99e
 def _demo(args: argparse.Namespace) -> None:
     from geovista.api import GeoViSTA
     from geovista.data.export import write_table
-    from geovista.evaluation.compare import compare
+    from geovista.evaluation.compare import QUICK_BASELINES, compare
     from geovista.evaluation.wording import format_scores
     from geovista.maps.report import write_report
     from geovista.sources.sample import load_sample
@@ -27,10 +27,11 @@ def _demo(args: argparse.Namespace) -> None:
         check_file(path, args.overwrite)
     scene, outcomes = load_sample()
     print(f"{scene}: US counties, their censuses of 1960 to 1990, and land cover", flush=True)
-    model = GeoViSTA().fit(scene, args.minutes, out=out / "run", overwrite=args.overwrite, keep_scene=True)
+    model, steps = (GeoViSTA(batch_size=128, learning_rate=3e-3), 150) if args.minutes is None else (GeoViSTA(), None)
+    model.fit(scene, steps=steps, minutes=args.minutes, out=out / "run", overwrite=args.overwrite, keep_scene=True)
     vectors = model.transform(scene)
     write_table(vectors, table, overwrite=args.overwrite)
-    scores = compare(model, scene, outcomes, vectors)
+    scores = compare(model, scene, outcomes, vectors, [name for name in QUICK_BASELINES if name != "position"])
     print("\nHow well does a linear probe predict homicide rates, which the model never saw?\n")
     print(format_scores(scores), end="\n\n")
     write_report(model, scene, report, vectors, scores, outcomes["homicide_rate_1990"], overwrite=args.overwrite)
@@ -39,10 +40,8 @@ def _demo(args: argparse.Namespace) -> None:
 
 def add_commands(subparsers: Any) -> None:
     "Add `demo`."
-    parser = subparsers.add_parser("demo", help="train on the bundled sample and write a report, in about a minute")
+    parser = subparsers.add_parser("demo", help="train on the bundled sample and write a report, in half a minute")
     parser.add_argument("--out", default="geovista-demo", metavar="DIR", help="default: %(default)s")
-    parser.add_argument(
-        "--minutes", type=float, default=0.25, metavar="M", help="time to train for (default: %(default)s)"
-    )
+    parser.add_argument("--minutes", type=float, metavar="M", help="time to train for (default: a few seconds)")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier demo in that folder")
     parser.set_defaults(run=_demo)

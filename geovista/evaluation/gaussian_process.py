@@ -7,12 +7,13 @@ __all__ = ['SMOOTH_LENGTHS', 'N_STEPS', 'LEAST_NOISE', 'NOISE_OF_GAP', 'MAX_EXAC
            'MAX_SIGMAS', 'TREND_PENALTY', 'N_ROWS_AT_ONCE', 'N_OUTCOMES_AT_ONCE', 'squared_distances', 'Kernels',
            'tune_weights', 'ProcessFit', 'fit_process']
 
-# %% ../../nbs/evaluation/09_gaussian_process.ipynb #54465d58
+# %% ../../nbs/evaluation/09_gaussian_process.ipynb #c65cb353
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import scipy.linalg
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
@@ -74,13 +75,15 @@ class Kernels:
         "Every kernel between each row and itself: `(kernels, rows)`."
         return torch.hstack([self.between(part, part).diagonal(0, 1, 2).clone() for part in rows.split(128)])
 
-# %% ../../nbs/evaluation/09_gaussian_process.ipynb #28e9aeba
+# %% ../../nbs/evaluation/09_gaussian_process.ipynb #9cb23771
 N_STEPS, LEAST_NOISE, NOISE_OF_GAP = 7, 1e-3, 1e8
 
 
 def _factor(covariance: Tensor, noise: float | Tensor, y: Tensor) -> Tensor:
-    "The lower triangle `L` for which `L @ L.T` is `covariance` plus the noise. It reads only the upper triangle."
+    "The lower triangle `L` for which `L @ L.T` is `covariance` plus the noise. It uses up the upper triangle."
     covariance.diagonal().add_(torch.where(y.isnan(), NOISE_OF_GAP, noise))
+    if len(y) > 1500:  # scipy is quicker, as it needs no copy; on a small one, its threads and PyTorch's would compete
+        return torch.from_numpy(scipy.linalg.cholesky(covariance.T.numpy(), True, overwrite_a=True, check_finite=False))
     factor: Tensor = cholesky(covariance.T)
     return factor
 

@@ -155,7 +155,7 @@ class Classes:
         colors = self.colors(np.array(self.labels)) / 255
         return [Ramp(label, [to_hex(color)] * 2, []) for label, color in zip(self.labels, colors, strict=True)]
 
-# %% ../../nbs/maps/00_colors.ipynb #5f54571c
+# %% ../../nbs/maps/00_colors.ipynb #aca66df7
 RGB = ((0.5, 0.0, 0.0), (0.0, 0.5, 0.0), (0.0, 0.0, 0.5))
 OPPONENT = ((0.34, 0.34, 0.32), (0.19, 0.07, -0.21), (0.17, -0.09, 0.02))
 
@@ -168,9 +168,10 @@ class Mix:
     directions: tuple[tuple[float, float, float], ...] = OPPONENT
 
     def colors(self, values: Array) -> Array:
-        rgb = 0.55 + np.clip(np.nan_to_num(values), -1, 1) @ np.array(self.directions[: len(self.labels)])
-        is_present = ~np.isnan(values).any(-1, keepdims=True)
-        return np.asarray(np.concatenate([rgb.clip(0, 1), is_present], -1) * 255, np.uint8)
+        planes = np.ascontiguousarray(np.moveaxis(values, -1, 0))  # numpy is slow along a short last axis
+        rgb = 0.55 + np.einsum("ic,i...->c...", self.directions[: len(self.labels)], np.nan_to_num(planes).clip(-1, 1))
+        is_present = ~np.isnan(planes).any(0)
+        return np.stack([(255 * plane).astype(np.uint8) for plane in (*rgb.clip(0, 1), is_present)], -1)
 
     def ramps(self) -> list[Ramp]:
         ends = [self.colors(np.outer([-1, 0, 1], alone)) / 255 for alone in np.eye(len(self.labels))]

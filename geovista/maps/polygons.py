@@ -6,7 +6,7 @@
 __all__ = ['MAX_POINTS', 'SHORT_FORMS', 'KINDS_OF_AREA', 'Rings', 'shapes_of', 'is_simplified', 'rings_of', 'row_at', 'label_of',
            'widths_px', 'plain_words', 'Gazetteer']
 
-# %% ../../nbs/maps/02_polygons.ipynb #64c8ff3e
+# %% ../../nbs/maps/02_polygons.ipynb #56c35503
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -18,8 +18,9 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Array
 from ..data.scene import Scene
+from ..threads import by_parts
 
-# %% ../../nbs/maps/02_polygons.ipynb #894f14cd
+# %% ../../nbs/maps/02_polygons.ipynb #23f6d309
 MAX_POINTS = 1_500_000
 
 
@@ -55,11 +56,16 @@ def is_simplified(scene: Scene, rows: Array, max_points: int = MAX_POINTS) -> bo
 
 def rings_of(scene: Scene, rows: Array, max_points: int = MAX_POINTS) -> Rings:
     "The rings of the polygons at `rows`; holes run the other way round."
-    shapes = _stored_shapes(scene, rows)
-    if is_simplified(scene, rows, max_points):
-        simpler = shapely.simplify(shapes, np.sqrt(shapely.area(shapes)) / 200, preserve_topology=False)
-        shapes = np.where(shapely.is_empty(simpler), shapes, simpler)
-    parts, part_owners = shapely.get_parts(shapely.normalize(shapes), return_index=True)
+    is_coarse = is_simplified(scene, rows, max_points)
+
+    def outlines(some: Array) -> Array:
+        shapes = _stored_shapes(scene, some)
+        if is_coarse:
+            simpler = shapely.simplify(shapes, np.sqrt(shapely.area(shapes)) / 200, preserve_topology=False)
+            shapes = np.where(shapely.is_empty(simpler), shapes, simpler)
+        return np.asarray(shapely.normalize(shapes))
+
+    parts, part_owners = shapely.get_parts(by_parts(outlines, rows), return_index=True)
     rings, ring_parts = shapely.get_rings(parts, return_index=True)
     points = _positions(scene, shapely.get_coordinates(rings))
     return Rings(points, shapely.get_num_coordinates(rings), part_owners[ring_parts])
