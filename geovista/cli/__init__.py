@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['build_parser', 'main']
 
-# %% ../../nbs/cli/00_main.ipynb #63ba57f2
+# %% ../../nbs/cli/00_main.ipynb #b2541b91
 import argparse
 import atexit
 import gc
@@ -13,7 +13,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-# %% ../../nbs/cli/00_main.ipynb #e884f031
+from ..memory import reuse_memory
+
+# %% ../../nbs/cli/00_main.ipynb #686460b2
 _COMMANDS = ("demo", "data", "training", "predict", "answers", "evaluation", "maps", "sources")
 
 
@@ -37,6 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours, and need not search PyTorch's many objects for garbage so often
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        reuse_memory()
     args = build_parser().parse_args(arguments)
     try:
         args.run(args)

@@ -10,7 +10,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-# %% ../../nbs/cli/08_demo.ipynb #c4d2b99e
+# %% ../../nbs/cli/08_demo.ipynb #ad559637
 def _demo(args: argparse.Namespace) -> None:
     from geovista.api import GeoViSTA
     from geovista.data.export import write_table
@@ -31,7 +31,8 @@ def _demo(args: argparse.Namespace) -> None:
     model.fit(scene, steps=steps, minutes=args.minutes, out=out / "run", overwrite=args.overwrite, keep_scene=True)
     vectors = model.transform(scene)
     write_table(vectors, table, overwrite=args.overwrite)
-    scores = compare(model, scene, outcomes, vectors, [name for name in QUICK_BASELINES if name != "position"])
+    baselines = [name for name in QUICK_BASELINES if name != "position"]
+    scores = compare(model, scene, outcomes, vectors, baselines, splits=["random"])
     print("\nHow well does a linear probe predict homicide rates, which the model never saw?\n")
     print(format_scores(scores), end="\n\n")
     write_report(model, scene, report, vectors, scores, outcomes["homicide_rate_1990"], overwrite=args.overwrite)

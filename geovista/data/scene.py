@@ -118,7 +118,7 @@ def ranges(start: Array, stop: Array) -> Array:
     joined: Array = np.arange(lengths.sum()) + np.repeat(start - (np.cumsum(lengths) - lengths), lengths)
     return joined
 
-# %% ../../nbs/data/00_scene.ipynb #8133a534
+# %% ../../nbs/data/00_scene.ipynb #8d6008de
 class _Reader:
     "Stands for `read_scene`, and imports it when it is first looked up, since training needs no GIS library."
 
@@ -237,7 +237,8 @@ class Scene:
         ids
             Polygons' ids. One that the Scene lacks is an error.
         """
-        rows: Array = self.index.get_indexer(ids := list(ids))
+        ids = ids if isinstance(ids, type(self.index)) else list(ids)
+        rows: Array = self.index.get_indexer(ids)
         if (rows < 0).any():
             raise ValueError(f"No polygon has the id {ids[rows.argmin()]!r}; ids look like {self.ids[0].item()!r}")
         return rows
