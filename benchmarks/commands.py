@@ -152,7 +152,10 @@ def calls_on(data: Data, out: Path) -> dict:
         "compare": [lambda model: gv.compare(model, scene, outcomes, vectors)],
         "predict": [lambda _: gv.predict(vectors, outcomes, scene)],
         "Predictor.predict": [lambda _, fitted: fitted.predict(vectors, scene), predictor],
-        "explain": [lambda model, fitted: gv.explain(model, scene, fitted, first), predictor],
+        "explain": [
+            lambda model, fitted: gv.explain(model, scene, fitted, first, outcome=fitted.scores.outcome[0]),
+            predictor,
+        ],
         "regions": [lambda _: gv.regions(vectors, scene, k=8)],
         "change": [lambda model: gv.change(model, scene, replace(scene, table=later), progress=False)],
         "similar": [lambda _: gv.similar(vectors, first)],

@@ -15,8 +15,9 @@ import numpy as np
 
 from .arrays import Array
 
-# %% ../nbs/03_threads.ipynb #12b231b6
-Item, Result = TypeVar("Item"), TypeVar("Result")
+# %% ../nbs/03_threads.ipynb #3a0bb358
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 MAX_THREADS = 4  # each holds its own working memory
 
 

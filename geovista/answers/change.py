@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['in_terms_of', 'Change', 'change']
 
-# %% ../../nbs/answers/12_change.ipynb #7cf74af9
+# %% ../../nbs/answers/12_change.ipynb #1ed5654e
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from ..data.nearest import nearest
 from ..data.scene import Scene
 from ..data.tables.ids import counted, examples
 from ..evaluation.units import find_ids
+from ..inference.embedding import embed
 
 # %% ../../nbs/answers/12_change.ipynb #9ae87a4f
 def in_terms_of(values: Array, own: Array, other: Array) -> Array:
@@ -94,7 +95,7 @@ def _shared_rows(earlier: Scene, later: Scene) -> tuple[list[Array], list[str]]:
         if len(ids)
     ]
 
-# %% ../../nbs/answers/12_change.ipynb #d45f0218
+# %% ../../nbs/answers/12_change.ipynb #7e0bd162
 def _with_same_gaps(scenes: list[Scene], rows: list[Array], notes: list[str]) -> list[Scene]:
     is_missing = [np.isnan(scene.table[shared]) for scene, shared in zip(scenes, rows, strict=True)]
     if n_cells := int(np.sum(is_lone := is_missing[0] != is_missing[1])):
@@ -103,6 +104,13 @@ def _with_same_gaps(scenes: list[Scene], rows: list[Array], notes: list[str]) ->
     for scene, shared in zip(scenes, rows, strict=True):
         scene.table[shared] = np.where(is_lone, np.nan, scene.table[shared])
     return scenes
+
+
+def _embedded(model: GeoViSTA, scenes: list[Scene], rows: list[Array], progress: bool) -> list[Array]:
+    "The vectors of `rows` at each date. If the two share their imagery, it is summarised once."
+    first = model.batcher(scenes[0])
+    batchers = first, model.run.recipe.batcher_like(model.match(scenes[1]), first)
+    return [next(embed(model.run, one, len(own), progress, own)) for one, own in zip(batchers, rows, strict=True)]
 
 
 def change(model: GeoViSTA, earlier: Scene, later: Scene, progress: bool = True) -> Change:
@@ -126,8 +134,8 @@ def change(model: GeoViSTA, earlier: Scene, later: Scene, progress: bool = True)
     given = [match_scene(scene, *wanted) for scene in (earlier, later)]
     scenes = _aligned(model, _with_same_gaps(given, rows, notes), rows)
     dates = list(zip(scenes, rows, strict=True))
-    before, after = (model.transform(scene, progress, scene.ids[shared]).to_numpy() for scene, shared in dates)
-    moves = after - before
+    before, moves = _embedded(model, scenes, rows, progress)
+    moves -= before
     moves -= np.median(moves[:: len(moves) // 8192 + 1], axis=0)
     moves /= max(np.sqrt(2 * before.var(0).sum()), 1e-12)
     movement = np.linalg.norm(moves, axis=1)

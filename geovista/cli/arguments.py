@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ['add_settings', 'chosen_settings', 'add_run', 'add_overwrite', 'check_outputs', 'stored_scene', 'open_run']
 
-# %% ../../nbs/cli/01_arguments.ipynb #3e34b28b
+# %% ../../nbs/cli/01_arguments.ipynb #c60264a4
 import argparse
 import ast
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .data import add_data, read_data
+from .data import add_data, read_data, table_options
 from ..storage import StrPath, check_file
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ def chosen_settings(args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
     pairs = (pair.split("=", 1) for pair in args.set)
     return getattr(args, "preset", ""), {key.strip().replace("-", "_"): _parsed(value.strip()) for key, value in pairs}
 
-# %% ../../nbs/cli/01_arguments.ipynb #757e6987
+# %% ../../nbs/cli/01_arguments.ipynb #57baf1ce
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="RUN", help="a run from `geovista fit`")
     about = "accept values that lie far outside those that the run was trained on"
@@ -74,13 +73,11 @@ def stored_scene(folder: StrPath) -> "Scene":
 
 def _with_new_table(args: argparse.Namespace, columns: list[str]) -> "Scene":
     "The run's Scene with the table that `args` name."
+    from geovista.data.read import with_table
+
     stored = stored_scene(args.folder)
-    outlines = stored.geometry.rename("geometry").reset_index()
-    given = {"polygons": outlines, "id": stored.id_name, "table_id": args.table_id or args.id}
-    new = read_data(argparse.Namespace(**vars(args) | given), columns=columns)
-    assert new is not None
-    table = new.table[new.rows_of(stored.ids)]
-    return replace(stored, table=table, columns=new.columns, categories=new.categories, notes=new.notes[1:])
+    id = args.table_id or args.id or stored.id_name
+    return with_table(stored, args.table, id, args.columns or columns, args.exclude or (), **table_options(args))
 
 
 def open_run(args: argparse.Namespace, **machine: Any) -> tuple["GeoViSTA", "Scene"]:

@@ -30,7 +30,7 @@ def distance_sums(weights: Array, distance_km: Array, edges_km: Array) -> pd.Dat
     sums = {name: np.bincount(band, part.ravel(), len(edges_km) - 1) for name, part in parts.items()}
     return pd.DataFrame(sums, pd.Index((edges_km[1:] + edges_km[:-1]) / 2, name="distance_km"))
 
-# %% ../../nbs/evaluation/13_locality.ipynb #5dafd4f4
+# %% ../../nbs/evaluation/13_locality.ipynb #137efcfc
 class Locality(NamedTuple):
     "The result of `attention_locality`."
 
@@ -43,7 +43,7 @@ def attention_locality(model: "GeoViSTA", scene: Scene, n_windows: int = 64, see
     rng, found = np.random.default_rng(seed), defaultdict(list)
     centres = rng.permutation(len(scene))[:n_windows]
     if model.settings.rings:
-        model.batcher(scene).prepare(centres)  # one pass over the raster, and not one for each window
+        model.batcher(scene).prepare_members(centres)  # one pass over the raster, and not one for each window
     for centre in centres:
         window = model.window(scene, scene.ids[centre].item())
         edges_km = np.linspace(0, window.size_px * scene.raster.pixel_km, 17)

@@ -47,7 +47,7 @@ def _clues(run: Run, batcher: ScaledScene, guesses: Array, is_wanted: Array) -> 
         clues.append(expected[is_wanted] - near(expected, 8)[0])
     return np.asarray(np.nan_to_num(np.stack(clues, 1)))
 
-# %% ../../nbs/inference/03_impute.ipynb #167cd504
+# %% ../../nbs/inference/03_impute.ipynb #f483c4be
 def hide_values(scene: Scene, is_candidate: Array, share: float = 0.1, seed: int = 0) -> dict[str, Array]:
     "Masks `(polygons, columns)` of known values to hide: whole `rows`, and single `cells` of other rows."
     rng, candidates = np.random.default_rng(seed), np.flatnonzero(is_candidate)
@@ -71,7 +71,7 @@ def _rehearse(run: Run, batcher: ScaledScene, n_rows: int = 6000) -> Array:
     hidden = hide_values(scene, np.random.default_rng(0).permutation(len(scene)) < n_rows, share=0.15)
     is_hidden = hidden["cells"] | hidden["rows"]
     damaged = replace(scene, table=np.where(is_hidden, np.nan, scene.table))
-    rehearsal = run.recipe.batcher(damaged)
+    rehearsal = run.recipe.batcher_like(damaged, batcher)
     guesses, (row, column) = run.recipe.guess_cells(rehearsal, is_hidden), np.nonzero(is_hidden)
     clues, errors = _clues(run, rehearsal, guesses, is_hidden), batcher.cells[row, column] - guesses[row, column]
     weights = np.zeros((2, len(scene.columns), clues.shape[1]))

@@ -40,14 +40,14 @@ class Effects:
 def _array(values: Tensor) -> Array:
     return values.float().cpu().numpy()
 
-# %% ../../nbs/inference/04_ring_view.ipynb #16cdacd8
+# %% ../../nbs/inference/04_ring_view.ipynb #d81ed1dd
 class RingView:
     "One polygon's surroundings as a fitted model sees them."
 
     def __init__(self, run: Run, around: Surroundings, row: int) -> None:
         assert isinstance(run.network, BlendedRingNetwork)
         self._run, self._network, self._around, scene = run, run.network, around, around.scene
-        around.prepare(np.setdiff1d(around.members(np.array([row])), [-1]))  # one pass over the raster for them all
+        around.prepare_members(np.array([row]))
         near = around.neighbours[row, : run.settings.n_neighbours]
         self.rows, self._is_neighbour = np.r_[row, near[near >= 0]], near >= 0
         self.ids, self._seen = scene.ids[self.rows], around.examples(self.rows[:1])

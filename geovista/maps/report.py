@@ -46,7 +46,7 @@ def choose_places(scene: Scene, unseen_ids: Sequence[Any]) -> Array:
     picks = np.unique(((np.arange(N_PLACES) + 0.5) / N_PLACES * len(rows)).astype(int))
     return np.asarray(np.roll(rows[picks], -(len(picks) * 2 // 3)))
 
-# %% ../../nbs/maps/21_report.ipynb #5acf705e
+# %% ../../nbs/maps/21_report.ipynb #852776b9
 ABOUT_TRAINING = (
     "The loss is the model's error on what is hidden from it, so lower is better. The train curve is measured on the "
     "places that it learns from, and the validation curve on places that it never learns from. If only the first "
@@ -90,6 +90,8 @@ def section_of(view: View, chapter: Chapter, places: Array) -> Section:
 
 def sections_of(study: Study, places: Array) -> list[Section]:
     "Maps of the whole Scene first, then those of single places, and last the loss curves."
+    if study.model.settings.rings:
+        study.model.batcher(study.scene).prepare_members(places)  # one pass over the raster, and not one for each
     views = open_views(study, study.scene.ids[places[0]])
     sections = [section_of(view, chapter, places) for view in views for chapter in view.chapters(places)]
     sections.sort(key=lambda section: not section.has_search)

@@ -70,7 +70,7 @@ class ScaledScene(Protocol):
 Network = TypeVar("Network", bound=nn.Module)
 Prepared = TypeVar("Prepared", bound=ScaledScene)
 
-# %% ../../nbs/recipes/00_recipe.ipynb #9a3015e7
+# %% ../../nbs/recipes/00_recipe.ipynb #43d68781
 @dataclass(frozen=True)
 class Recipe(ABC, Generic[Network, Prepared]):
     "A network, and how to feed it, train it and read it. All that is learned must be in the network's state dict."
@@ -96,6 +96,10 @@ class Recipe(ABC, Generic[Network, Prepared]):
     @abstractmethod
     def batcher(self, scene: Scene, split: Split | None = None, zone: int = TRAIN) -> Prepared:
         "One zone of `scene` or, with no `split`, all of it, made ready for this network."
+
+    def batcher_like(self, scene: Scene, other: Prepared) -> Prepared:
+        "`batcher(scene)`. If `other` is that of the same ground with another table, its work may be reused."
+        return self.batcher(scene)
 
     @abstractmethod
     def stages(self, batcher: Prepared, split: Split) -> list[Stage]:

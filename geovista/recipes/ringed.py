@@ -79,7 +79,7 @@ class BlendedRingNetwork(RingNetwork):
         vectors: Tensor = self.blend(torch.cat([layers[name] for name in SHARES], 1))
         return vectors
 
-# %% ../../nbs/recipes/13_ringed.ipynb #69d3f2dd
+# %% ../../nbs/recipes/13_ringed.ipynb #11ff02b9
 CHUNK = 512  # polygons at a time
 
 
@@ -94,8 +94,7 @@ class LayerReader:
 
     def __init__(self, network: BlendedRingNetwork, around: Surroundings, rows: Array) -> None:
         self.network, self.around = network, around
-        needed = np.setdiff1d(around.members(rows), [-1])
-        around.prepare(needed)
+        needed = around.prepare_members(rows)
         self.slot, self.is_made = np.zeros(len(around.scene), np.int64), np.zeros(len(around.scene), bool)
         self.slot[needed] = np.arange(len(needed))
         self.fused = torch.zeros(len(needed), 2 * around.settings.table_width, device=around.device)
@@ -116,7 +115,7 @@ class LayerReader:
             slots, weights = (upload(part, self.around.device) for part in (self.slot[pooled], pooling_weights(pooled)))
             yield layers | {"pooled": F.embedding_bag(slots, self.fused, mode="sum", per_sample_weights=weights)}
 
-# %% ../../nbs/recipes/13_ringed.ipynb #283d9a32
+# %% ../../nbs/recipes/13_ringed.ipynb #985fefdb
 MAX_RINGS = 6
 PASSES_BEFORE_STOPPING = 60  # over the training polygons; overfitting takes repetition
 
@@ -152,6 +151,11 @@ class RingRecipe(Recipe[BlendedRingNetwork, Surroundings]):
                 stacklevel=2,
             )
         return Surroundings(scene, self.settings, self.schema.column_scaler, self.device, split, zone)
+
+    def batcher_like(self, scene: Scene, other: Surroundings) -> Surroundings:
+        around = self.batcher(scene)
+        around.share_ground(other)
+        return around
 
     def stages(self, batcher: Surroundings, split: Split) -> list[Stage]:
         s, validation = self.settings, None
