@@ -1,13 +1,14 @@
 """Time the commands and the public calls of the default preset, and keep the figures in results/commands.json.
 
-    python benchmarks/commands.py [--run RUN]                          # the speed page's tables
+    python benchmarks/commands.py                                      # the speed page's tables
     python benchmarks/commands.py --scene national --commands report   # some again; with no name, all
     python benchmarks/commands.py --scene calgary --calls explain regions
     python benchmarks/commands.py --ten-times
 
 A scene is `sample`, `national` (the folder GEOVISTA_BENCH_DATA) or the name of a folder in scenes/ beside that.
 A command runs in a process of its own, so its time includes the imports. A call gets a freshly loaded model, and its
-peak memory is that of the whole process meanwhile. It needs Linux. Downloads are not timed.
+peak memory is that of the whole process meanwhile. It needs Linux. Downloads are not timed. What `demo` and
+the national `fit --minutes 1` made is scored afterwards, as `r2`.
 """
 
 import argparse
@@ -40,6 +41,7 @@ COMMANDS = {
     "regions": "regions {embedded} -k 8 --out {out}.parquet",
     "change": "change {run} --table {work}/later.parquet --out {out}.parquet",
     "report": "report {embedded} --out {out}.html",
+    "report --outcomes": "report {embedded} --outcomes {outcomes} --out {out}.html",
     "uses similar": "uses similar {embedded} --to {first_id}",
     "uses impute": "uses impute {run}",
     "uses downscale": "uses downscale {embedded} --outcomes {outcomes} --out {out}.parquet",
@@ -48,8 +50,10 @@ COMMANDS = {
     "pretrain --steps 20": "pretrain --scene {work}/scene --steps 20 --out {out}",
     "ablate --steps 2": "ablate --scene {work}/scene --outcomes {outcomes} --steps 2 --parts e --seeds 2 --out {out}",
 }
-ON_REQUEST = {"--help", "demo", "fit --minutes 1", "pretrain --steps 20", "ablate --steps 2"}
-NATIONAL_CALLS = ["Scene.load", "GeoViSTA.load", "transform, 10 ids", "window", "similar"]  # the commands time the rest
+ONLY_ON = {  # `downscale` needs outcomes of larger units
+    "--help": "sample", "demo": "sample", "fit --minutes 1": "national",
+    "uses downscale": "national", "downscale": "national",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,19 @@ def write_later_table(data: Data) -> str:
     return str(table[data.id].iloc[0])
 
 
+def score_of(name: str, out: Path) -> float:
+    "The mean R2 of a linear probe on random counties."
+    import geovista as gv
+
+    if name == "demo":
+        scene, outcomes = gv.load_sample()
+        return gv.probe(out / "embeddings.parquet", outcomes, scene).r2.mean()
+    from quality import county_scores
+
+    vectors = gv.GeoViSTA.load(out).transform(gv.Scene.load(out / "scene"), progress=False)
+    return county_scores(vectors, repeats=3)["counties random"]
+
+
 def time_command(name: str, data: Data) -> dict[str, float]:
     "What the command needs is made first, if an earlier one has not left it."
     line, is_run_ours = COMMANDS[name], data.run == data.work / "run"
@@ -112,7 +129,10 @@ def time_command(name: str, data: Data) -> dict[str, float]:
             _, status, usage = os.wait4(process.pid, 0)
         if status:
             raise RuntimeError(f"geovista {' '.join(words)}\n{Path(scratch, 'log').read_text()[-1000:]}")
-        return {"seconds": time.perf_counter() - start, "peak_gb": usage.ru_maxrss * 1024 / 1e9}
+        figures = {"seconds": time.perf_counter() - start, "peak_gb": usage.ru_maxrss * 1024 / 1e9}
+        if (data.name, name) in [("sample", "demo"), ("national", "fit --minutes 1")]:
+            figures["r2"] = in_fresh_process(score_of, name, Path(scratch, "out"))
+        return figures
 
 
 def calls_on(data: Data, out: Path) -> dict:
@@ -138,8 +158,10 @@ def calls_on(data: Data, out: Path) -> dict:
 
     return {
         "Scene.read": [lambda _: gv.Scene.read(data.raster, data.polygons, data.table, id=data.id)],
+        "Scene.save": [lambda _: scene.save(out / "scene")],
         "Scene.load": [lambda _: gv.Scene.load(data.run / "scene")],
         "fit, 20 steps": [lambda _: gv.GeoViSTA().fit(scene, steps=20, progress=False)],
+        "pretrain, 20 steps": [lambda _: gv.pretrain([scene.raster], steps=20, progress=False)],
         "save": [lambda model: model.save(out / "run")],
         "GeoViSTA.load": [lambda _: gv.GeoViSTA.load(data.run)],
         "transform": [lambda model: model.transform(scene, progress=False)],
@@ -156,6 +178,7 @@ def calls_on(data: Data, out: Path) -> dict:
             lambda model, fitted: gv.explain(model, scene, fitted, first, outcome=fitted.scores.outcome[0]),
             predictor,
         ],
+        "downscale": [lambda _: gv.downscale(vectors, outcomes, scene)],
         "regions": [lambda _: gv.regions(vectors, scene, k=8)],
         "change": [lambda model: gv.change(model, scene, replace(scene, table=later), progress=False)],
         "similar": [lambda _: gv.similar(vectors, first)],
@@ -164,6 +187,10 @@ def calls_on(data: Data, out: Path) -> dict:
         "explore": [lambda model: gv.explore(model, scene, vectors)],
         "write_report": [lambda model: gv.write_report(model, scene, out / "report.html", vectors)],
     }
+
+
+def suited(names, data: Data) -> list[str]:
+    return [name for name in names if ONLY_ON.get(name, data.name) == data.name]
 
 
 def record(kind: str, name: str, data: Data, measure, *arguments) -> bool:
@@ -198,15 +225,14 @@ def time_calls(names: list[str], data: Data) -> bool:
 
     with tempfile.TemporaryDirectory(dir=data.work) as scratch:
         calls = calls_on(data, Path(scratch))
-        worked = [record("call", name, data, time_call, *calls[name]) for name in names or calls]
+        worked = [record("call", name, data, time_call, *calls[name]) for name in names or suited(calls, data)]
     return all(worked)
 
 
 def measure(data: Data, commands: list[str] | None, calls: list[str] | None = None) -> bool:
-    "None stands for no commands or calls, and an empty list for the usual ones."
+    "None stands for no commands or calls, and an empty list for all."
     if commands == []:
-        skipped = ON_REQUEST | (set() if data.name == "national" else {"uses downscale"})  # it needs coarser outcomes
-        commands = [name for name in COMMANDS if name not in skipped]
+        commands = suited(COMMANDS, data)
     worked = [record("command", name, data, time_command, name, data) for name in commands or []]
     if calls is not None:
         if not (data.work / "vectors.parquet").exists():
@@ -220,7 +246,7 @@ def main() -> None:
     parser.add_argument("--scene", help="time only this one")
     parser.add_argument("--commands", nargs="*", metavar="NAME", help="whole names, or their starts, such as 'uses'")
     parser.add_argument("--calls", nargs="*", metavar="NAME")
-    parser.add_argument("--run", type=Path, help="a fitted run of --scene, or else of national (default: 20 steps)")
+    parser.add_argument("--run", type=Path, help="a fitted run of --scene (default: 20 steps)")
     parser.add_argument("--ten-times", action="store_true", help="prepare, fit and embed ten copies of national")
     parser.add_argument("--work", type=Path, metavar="FOLDER", help="keep the runs and vectors here for another time")
     args = parser.parse_args()
@@ -239,11 +265,7 @@ def main() -> None:
             is_all = args.commands is None and args.calls is None
             worked = [measure(Data.named(args.scene, work, args.run), *([], []) if is_all else (commands, args.calls))]
         else:
-            worked = [
-                measure(Data.named("sample", work), ["--help", "demo"], []),
-                measure(Data.named("calgary", work), None, []),
-                measure(Data.named("national", work, args.run), [], NATIONAL_CALLS),
-            ]
+            worked = [measure(Data.named(name, work), [], []) for name in ("sample", "calgary", "national")]
     finally:
         if not args.work:
             shutil.rmtree(work)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['build_parser', 'main']
 
-# %% ../../nbs/cli/00_main.ipynb #b2541b91
+# %% ../../nbs/cli/00_main.ipynb #c60b8b40
 import argparse
 import atexit
 import gc
@@ -13,9 +13,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from ..memory import reuse_memory
-
-# %% ../../nbs/cli/00_main.ipynb #686460b2
+# %% ../../nbs/cli/00_main.ipynb #d6d93d5f
 _COMMANDS = ("demo", "data", "training", "predict", "answers", "evaluation", "maps", "sources")
 
 
@@ -39,7 +37,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # the process is ours, and need not search PyTorch's many objects for garbage so often
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
-        reuse_memory()
     args = build_parser().parse_args(arguments)
     try:
         args.run(args)

@@ -239,14 +239,17 @@ def _unwrapped(outline: shapely.Geometry) -> shapely.Geometry:
         parts.append(shell - shapely.union_all([translate(hole, turn) for hole in holes for turn in (-360, 0, 360)]))
     return shapely.union_all(parts)
 
-# %% ../../nbs/data/01_polygons.ipynb #0ccb6e8c
+# %% ../../nbs/data/01_polygons.ipynb #d1aa2296
 def project(geometry: gpd.GeoSeries, crs: str) -> tuple[Array, Array]:
     "Valid outlines in `crs`, empty where it cannot show them, and which of them needed repair."
-    outlines = geometry.to_numpy().copy()
-    if geometry.crs != parse_crs(crs):
-        convert = transformer(geometry.crs.to_wkt(), crs).transform
-        for chunk in np.array_split(outlines, len(outlines) // 20_000 + 1):
-            chunk[:] = shapely.transform(_densify(chunk, geometry.crs), convert, interleaved=False)
+    outlines, source_crs = geometry.to_numpy().copy(), geometry.crs
+    if source_crs != parse_crs(crs):
+        convert = transformer(source_crs.to_wkt(), crs).transform
+
+        def converted(part: Array) -> Array:
+            return np.asarray(shapely.transform(_densify(part, source_crs), convert, interleaved=False))
+
+        outlines = by_parts(converted, outlines)
     outlines[~np.isfinite(shapely.bounds(outlines)).all(1)] = shapely.Polygon()
     if parse_crs(crs).is_geographic:
         west, _, east, _ = shapely.bounds(outlines).T

@@ -115,7 +115,7 @@ class LayerReader:
             slots, weights = (upload(part, self.around.device) for part in (self.slot[pooled], pooling_weights(pooled)))
             yield layers | {"pooled": F.embedding_bag(slots, self.fused, mode="sum", per_sample_weights=weights)}
 
-# %% ../../nbs/recipes/13_ringed.ipynb #985fefdb
+# %% ../../nbs/recipes/13_ringed.ipynb #9aedf894
 MAX_RINGS = 6
 PASSES_BEFORE_STOPPING = 60  # over the training polygons; overfitting takes repetition
 
@@ -196,7 +196,7 @@ class RingRecipe(Recipe[BlendedRingNetwork, Surroundings]):
                 vectors, n_done = np.empty((width, len(part)), np.float32).T, 0  # by column, as in pandas
                 for at in range(0, len(part), 16 * CHUNK):
                     for done in map(self.network.vectors, read(part[at : at + 16 * CHUNK])):
-                        vectors[n_done : n_done + len(done)] = done.cpu().numpy()
+                        vectors.T[:, n_done : n_done + len(done)] = done.T.contiguous().cpu().numpy()
                         n_done += len(done)
                         bar.update(len(done))
                 yield vectors

@@ -105,7 +105,7 @@ class _PatchSums:
             sums[1:, at : at + 1024] = _without_middles(box_sums(self.ring_corners[..., at : at + 1024]))
         return sums
 
-# %% ../../nbs/recipes/10_rings.ipynb #e9dae686
+# %% ../../nbs/recipes/10_rings.ipynb #193aa299
 TILE_PX, MOST_AT_ONCE = 4096, 2**17  # so that memory does not grow with the raster or the polygons
 
 

@@ -288,7 +288,7 @@ def parse_numbers(
     _note_marks(frame, numeric, notes)
     return pd.DataFrame({name: columns[name] for name in frame}, frame.index)
 
-# %% ../../../nbs/data/tables/01_numbers.ipynb #4e3bca04
+# %% ../../../nbs/data/tables/01_numbers.ipynb #5d9fa293
 USUAL_CODES = [-99, -99.9, -99.99, -999.9, -999.99, -9999.9, -32768, *(1 - 10**length for length in range(3, 11))]
 MISSING_CODES = [
     *USUAL_CODES,
@@ -300,7 +300,8 @@ MISSING_CODES = [
 
 def codes_in(values: Array) -> list[float]:
     "The codes for a missing value that stand out in a column of floats."
-    is_code = np.isin(values, np.array(MISSING_CODES, values.dtype))
+    is_code = abs(values) >= 99  # as every code is
+    is_code[is_code] = np.isin(values[is_code], np.array(MISSING_CODES, values.dtype))
     if not is_code.any():
         return []
     others, counts = np.unique(values[~is_code & np.isfinite(values)], return_counts=True)
