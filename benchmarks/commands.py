@@ -14,6 +14,7 @@ the national `fit --minutes 1` made is scored afterwards, as `r2`.
 import argparse
 import os
 import re
+import resource
 import shutil
 import subprocess
 import sys
@@ -96,6 +97,15 @@ def write_later_table(data: Data) -> str:
     return str(table[data.id].iloc[0])
 
 
+def wait_for(pid: int) -> tuple[int, resource.struct_rusage, int]:
+    "A process's exit status and usage, and the most memory that it was seen to hold outside mapped files, in kB."
+    own_kb = 0
+    while not (ended := os.wait4(pid, os.WNOHANG))[0]:
+        own_kb = max([own_kb, *map(int, re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()))])
+        time.sleep(0.02)
+    return *ended[1:], own_kb
+
+
 def score_of(name: str, out: Path) -> float:
     "The mean R2 of a linear probe on random counties."
     import geovista as gv
@@ -126,10 +136,11 @@ def time_command(name: str, data: Data) -> dict[str, float]:
         with Path(scratch, "log").open("w") as log:
             start = time.perf_counter()
             process = subprocess.Popen([sys.executable, "-m", "geovista", *words], stdout=log, stderr=log)
-            _, status, usage = os.wait4(process.pid, 0)
+            status, usage, own_kb = wait_for(process.pid)
         if status:
             raise RuntimeError(f"geovista {' '.join(words)}\n{Path(scratch, 'log').read_text()[-1000:]}")
         figures = {"seconds": time.perf_counter() - start, "peak_gb": usage.ru_maxrss * 1024 / 1e9}
+        figures["own_gb"] = own_kb * 1024 / 1e9
         if (data.name, name) in [("sample", "demo"), ("national", "fit --minutes 1")]:
             figures["r2"] = in_fresh_process(score_of, name, Path(scratch, "out"))
         return figures

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['GeoViSTA', 'pretrain']
 
-# %% ../nbs/api.ipynb #574e6cec
+# %% ../nbs/api.ipynb #0759fcf3
 import sys
+import zlib
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from sklearn.utils import Tags
 
-# %% ../nbs/api.ipynb #b6da3ef7
+# %% ../nbs/api.ipynb #4b43590a
 def _sample_from(quantiles: Array) -> Array:
     "200 rows spread as the training data is, from its stored `quantiles`, which stand at normal scores from -3 to 3."
     scores = [NormalDist().inv_cdf(share) for share in np.linspace(0.001, 0.999, 200)]
@@ -74,7 +75,7 @@ class GeoViSTA:
         self.preset, self.check_units, self.overrides = preset, check_units, settings
         self._run: Run | None = None
         self._last: tuple[Scene, Any] | None = None
-        self._table = b""  # the last Scene's, to notice an edit in place
+        self._checksum = 0  # of the last Scene's table, to notice an edit in place
 
     def __repr__(self) -> str:
         arguments = ", ".join([repr(self.preset), *(f"{name}={value!r}" for name, value in self.overrides.items())])
@@ -337,12 +338,9 @@ class GeoViSTA:
         scene
             The training Scene, or another with the same columns and bands.
         """
-        if self._last is None or self._last[0] is not scene or self._table != scene.table.tobytes():
-            run, matched = self.run, self.match(scene)
-            self._last, self._table = (
-                (scene, run.recipe.batcher(matched)),
-                scene.table.tobytes(),
-            )
+        checksum = zlib.crc32(np.ascontiguousarray(scene.table).reshape(-1).data)
+        if self._last is None or self._last[0] is not scene or self._checksum != checksum:
+            self._last, self._checksum = (scene, self.run.recipe.batcher(self.match(scene))), checksum
         return self._last[1]
 
     def _scaled(self, scene: Scene) -> "pd.DataFrame":

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from .contiguous import adjoining, merge_adjoining
 from sklearn.cluster import KMeans
 
+from .contiguous import adjoining, merge_adjoining
 from .pca import pca
 from ..arrays import Array
 from ..batches.batcher import cells_of

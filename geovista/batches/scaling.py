@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['ColumnScaler', 'BandScaler']
 
-# %% ../../nbs/batches/00_scaling.ipynb #b1030e53
+# %% ../../nbs/batches/00_scaling.ipynb #79fedc16
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
-from ..threads import by_parts
 
 from ..arrays import Array
+from ..threads import by_parts
 
-# %% ../../nbs/batches/00_scaling.ipynb #31457dd8
+# %% ../../nbs/batches/00_scaling.ipynb #d0e2fa45
 _NORMAL = NormalDist()
 _LEVELS = np.array([_NORMAL.cdf(z) for z in np.linspace(-3, 3, 257)])
 
@@ -51,6 +51,10 @@ class ColumnScaler:
         ]
 
     def _map(self, table: Array, direction: int) -> Array:
+        n_rows = max(2**19 // max(table.shape[1], 1), 4096)
+        return by_parts(lambda part: self._map_part(part, direction), table, n_rows)
+
+    def _map_part(self, table: Array, direction: int) -> Array:
         mapped = np.full(table.shape[::-1], np.nan, np.float32)
         for column in np.flatnonzero(np.isfinite(self.quantiles[: table.shape[1], 0])):
             values = table[:, column].astype(np.float64)
@@ -60,11 +64,11 @@ class ColumnScaler:
 
     def transform(self, table: Array) -> Array:
         "Own units to scaled values. `table` may hold just the first columns."
-        return by_parts(partial(self._map, direction=1), table)
+        return self._map(table, 1)
 
     def inverse(self, scaled: Array) -> Array:
         "Scaled values to own units, within the range seen in training."
-        return by_parts(partial(self._map, direction=-1), scaled)
+        return self._map(scaled, -1)
 
 # %% ../../nbs/batches/00_scaling.ipynb #e5f11529
 @dataclass(frozen=True, eq=False)

@@ -118,7 +118,7 @@ def ranges(start: Array, stop: Array) -> Array:
     joined: Array = np.arange(lengths.sum()) + np.repeat(start - (np.cumsum(lengths) - lengths), lengths)
     return joined
 
-# %% ../../nbs/data/00_scene.ipynb #8d6008de
+# %% ../../nbs/data/00_scene.ipynb #764406bc
 class _Reader:
     "Stands for `read_scene`, and imports it when it is first looked up, since training needs no GIS library."
 
@@ -240,7 +240,9 @@ class Scene:
         ids = ids if isinstance(ids, type(self.index)) else list(ids)
         rows: Array = self.index.get_indexer(ids)
         if (rows < 0).any():
-            raise ValueError(f"No polygon has the id {ids[rows.argmin()]!r}; ids look like {self.ids[0].item()!r}")
+            raise ValueError(
+                f"No polygon has the id {list(ids)[rows.argmin()]!r}; ids look like {self.ids[0].item()!r}"
+            )
         return rows
 
     def save(self, folder: StrPath, overwrite: bool = False) -> None:
@@ -266,7 +268,7 @@ class Scene:
             It may already hold the pixels, if a reader has streamed them there.
         """
         contents = {"raster": save_arrays(self.raster, folder), "polygons": save_arrays(self, folder)}
-        checksums = {path.name: zlib.crc32(_bytes_of(path).data) for path in sorted(folder.glob("*.npy"))}
+        checksums = {path.name: _checksum_of(path) for path in sorted(folder.glob("*.npy"))}
         write_manifest(folder, "scene", SCENE_FORMAT, contents | {"checksums": checksums})
 
     @staticmethod
@@ -293,6 +295,15 @@ class Scene:
 
 def _bytes_of(path: Path) -> Array:
     return np.memmap(path, np.uint8, "r")
+
+
+def _checksum_of(path: Path) -> int:
+    "Read in blocks, since the file may be large, and mapped already."
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
 
 
 def _array_names(kind: Raster | Scene | type[Raster | Scene]) -> list[str]:

@@ -165,7 +165,7 @@ def _tuning_samples(where: Array) -> list[Array]:
     around = KDTree(where).query(where[shuffled[:6]], N_TUNED - 100)[1]
     return [np.union1d(rows, far) for rows, far in zip(around, shuffled[:600].reshape(6, -1), strict=True)]
 
-# %% ../../nbs/evaluation/09_gaussian_process.ipynb #05ab45c0
+# %% ../../nbs/evaluation/09_gaussian_process.ipynb #2934a2db
 MAX_SIGMAS, TREND_PENALTY = 5, 0.3
 N_ROWS_AT_ONCE, N_OUTCOMES_AT_ONCE = 256, 4
 
@@ -239,10 +239,10 @@ class ProcessFit:
         "Predictions `(rows, outcomes)`, and the standard deviations of their errors, which are NaN unless asked for."
         reuse_memory()
         asked, outcomes = torch.from_numpy(self.scaled(x)), np.arange(len(self.weights))
-        predicted = (asked[:, : len(self.trend)] @ torch.tensor(self.trend)).numpy()
+        predicted = (asked[:, : len(self.trend)] @ asked.new_tensor(self.trend)).numpy()
         variance = np.full(predicted.shape, np.nan)
         if with_errors:
-            own, weights = self.kernels.with_itself(asked).T, torch.tensor(self.weights)
+            own, weights = self.kernels.with_itself(asked).T, asked.new_tensor(self.weights)
             variance = (own @ weights[:, : own.shape[1]].T + weights[:, own.shape[1] :].sum(1)).numpy()
         for labelled, inside in _tiles(_where(self.kernels, self.rows), _where(self.kernels, asked.numpy())):
             for some in np.split(outcomes, range(N_OUTCOMES_AT_ONCE, len(outcomes), N_OUTCOMES_AT_ONCE)):
