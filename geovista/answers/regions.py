@@ -52,7 +52,7 @@ def profile_of(scene: Scene, labels: pd.Series) -> pd.DataFrame:
     about = pd.DataFrame({"description": descriptions, "polygons": area.size(), "area_km2": area.sum()})
     return about.join(own.groupby(level=0).mean().rename(columns={name: f"mean {name}" for name in about}))
 
-# %% ../../nbs/answers/10_regions.ipynb #7a4212f2
+# %% ../../nbs/answers/10_regions.ipynb #0eeb431e
 N_CLUSTERED = 32  # components
 
 
@@ -105,7 +105,7 @@ def regions_of(components: pd.DataFrame, scene: Scene, k: int, contiguous: bool,
     if contiguous:
         links = adjoining(scene.geometry.to_numpy()[rows], scene.position[rows].astype(float))
         found = merge_adjoining(scores, links, k)
-    elif (n_different := len(set(map(bytes, scores + 0)))) < k:
+    elif (n_different := len(np.unique(scores, axis=0))) < k:
         raise ValueError(f"There are only {n_different} different vectors, which cannot make {k} groups")
     else:
         found = KMeans(k, n_init=10, random_state=seed).fit_predict(scores)

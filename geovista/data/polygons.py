@@ -202,7 +202,7 @@ def read_polygons(
         require_unique(frame[id], label, "dissolve the parts of each into one shape, or choose another id column")
     return frame
 
-# %% ../../nbs/data/01_polygons.ipynb #460d4639
+# %% ../../nbs/data/01_polygons.ipynb #dd0cae22
 def _densify(outlines: Array, crs: pyproj.CRS) -> Array:
     step = 0.2 if crs.is_geographic else 20_000 / crs.axis_info[0].unit_conversion_factor
     bounds = shapely.bounds(outlines)
@@ -212,9 +212,7 @@ def _densify(outlines: Array, crs: pyproj.CRS) -> Array:
         rings = shapely.get_rings(shapely.get_parts(outlines[i]))
         jumps = np.concatenate([np.abs(np.diff(shapely.get_coordinates(ring)[:, 0])) for ring in rings])
         is_long[i] = not ((jumps > 180) & (jumps < 360)).any()
-    is_long[is_long] = by_parts(
-        shapely.is_valid, outlines[is_long], 256
-    )  # `segmentize` would drop parts of an invalid one
+    is_long[is_long] = shapely.is_valid(outlines[is_long])  # `segmentize` would drop parts of an invalid one
     outlines = outlines.copy()
     outlines[is_long] = shapely.segmentize(outlines[is_long], step)
     return outlines

@@ -13,29 +13,24 @@ import numpy as np
 from ..arrays import Array
 from ..threads import in_threads
 
-# %% ../../nbs/evaluation/00_ridge.ipynb #712face9
-def _blocks(x: Array) -> list[slice]:
-    "Runs of rows that fit in the processor's cache."
-    step = 2**19 // max(x.shape[1], 1) + 1
-    return [slice(at, at + step) for at in range(0, max(len(x), 1), step)]
-
-
+# %% ../../nbs/evaluation/00_ridge.ipynb #b7a31304
 def mean_and_spread(x: Array) -> tuple[Array, Array]:
     "Of each column's known cells. A column that does not vary has an infinite spread, so that it scales to zero."
+    blocks = np.array_split(x, x.size // 2**19 + 1)  # so that the temporaries stay in the cache
 
-    def count_and_sum(rows: slice) -> Array:
-        is_gap = np.isnan(x[rows])
+    def count_and_sum(block: Array) -> Array:
+        is_gap = np.isnan(block)
         if not is_gap.any():
-            return np.stack([np.full(x.shape[1], len(is_gap)), x[rows].sum(0, np.float64)])
-        return np.stack([(~is_gap).sum(0), np.nansum(x[rows], 0, np.float64)])
+            return np.stack([np.full(x.shape[1], len(block)), block.sum(0, np.float64)])
+        return np.stack([(~is_gap).sum(0), np.nansum(block, 0, np.float64)])
 
-    def squares(rows: slice) -> Array:
-        deviations = _without_gaps(x[rows] - mean.astype(x.dtype))
+    def squares(block: Array) -> Array:
+        deviations = _without_gaps(block - mean.astype(x.dtype))
         return np.asarray(np.einsum("ij,ij->j", deviations, deviations))
 
-    count, total = np.sum(list(in_threads(count_and_sum, _blocks(x))), 0)
+    count, total = np.sum(list(in_threads(count_and_sum, blocks)), 0)
     mean = total / count.clip(1)
-    spread = np.sqrt(np.sum(list(in_threads(squares, _blocks(x))), 0, np.float64) / count.clip(1))
+    spread = np.sqrt(np.sum(list(in_threads(squares, blocks)), 0, np.float64) / count.clip(1))
     return mean, np.where(spread > 16 * np.finfo(x.dtype).eps * abs(mean), spread, np.inf)
 
 

@@ -51,7 +51,7 @@ def edited_scene(scene: Scene, edit: Edit, typical: Array) -> Scene:
     )
     return replace(scene, raster=raster, table=cells[:, :n_columns], raster_means=cells[:, n_columns:])
 
-# %% ../../nbs/inference/05_what_if.ipynb #5889079b
+# %% ../../nbs/inference/05_what_if.ipynb #5ddcf34c
 def _put(values: torch.Tensor, is_input: Array, scaled: Array) -> torch.Tensor:
     "`values` `(..., inputs or more)`, with `scaled` in place of the chosen inputs."
     is_chosen, new = (
@@ -76,10 +76,9 @@ def _edited_examples(around: Surroundings, rows: Array, edit: Edit, scaled: Arra
 def _ring_vectors(
     network: BlendedRingNetwork, around: Surroundings, rows: Array, edits: Sequence[Edit], scaled: Array
 ) -> Iterator[Array]:
-    members = around.members(rows)
-    needed, slots = np.unique(np.where(members >= 0, members, rows[:, None]), return_inverse=True)
-    places, weights = (upload(part, around.device) for part in (slots.reshape(members.shape), pooling_weights(members)))
-    around.prepare(needed)
+    members, needed = around.members(rows), around.prepare_members(rows)
+    slots = np.searchsorted(needed, members)  # a lacking neighbour gets the first, with no weight
+    places, weights = (upload(part, around.device) for part in (slots, pooling_weights(members)))
     n_together = max(CHUNK // len(needed), 1)
     for some in (edits[at : at + n_together] for at in range(0, len(edits), n_together)):
         seen = Examples.joined([_edited_examples(around, needed, edit, scaled) for edit in some])

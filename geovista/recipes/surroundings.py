@@ -64,7 +64,7 @@ def patch_sides_px(s: Settings) -> Array:
     assert s.finest_patch_px and s.n_rings, "the rings are sized before a model is built"
     return np.asarray(s.finest_patch_px * 3 ** np.arange(s.n_rings))
 
-# %% ../../nbs/recipes/11_surroundings.ipynb #247d85b5
+# %% ../../nbs/recipes/11_surroundings.ipynb #0dd6f933
 PIXELS_PER_POLYGON = 256  # take as long to summarise as one polygon's patches take to look up
 
 
@@ -118,11 +118,14 @@ class Surroundings:
         distance = np.where(np.isfinite(averages).any(-1, keepdims=True), 0, np.nan)
         return np.concatenate([1.5 * averages, distance], -1, dtype=np.float32)  # an average varies less than a row
 
-    def members(self, rows: Array) -> Array:
-        "`(rows, 1 + pooled neighbours)`: each polygon, then its nearest, with -1 where there are too few."
+    def _find_neighbours(self, rows: Array) -> None:
         if len(new := np.unique(rows[~self._has_neighbours[rows]])):
             self.neighbours[new] = nearest(self.scene.position, new, self.is_known, self.neighbours.shape[1])
             self._has_neighbours[new] = True
+
+    def members(self, rows: Array) -> Array:
+        "`(rows, 1 + pooled neighbours)`: each polygon, then its nearest, with -1 where there are too few."
+        self._find_neighbours(rows)
         return np.asarray(np.c_[rows, self.neighbours[rows, : self.settings.pooled_neighbours]])
 
     def _are_all_patches_cheap(self) -> bool:
@@ -132,7 +135,7 @@ class Surroundings:
 
     def prepare(self, rows: Array) -> None:
         "Work out the keys of `rows`. One call for many polygons is far quicker than many calls."
-        self.members(rows)
+        self._find_neighbours(rows)
         if len(new := np.unique(rows[~self._has_patches[rows]])):
             new = np.flatnonzero(~self._has_patches) if self._are_all_patches_cheap() else new
             summarise_patches(self.known_scene, new, self.sides_px, self.band_scaler, self.is_shown, self._patches)

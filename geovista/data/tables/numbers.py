@@ -288,7 +288,7 @@ def parse_numbers(
     _note_marks(frame, numeric, notes)
     return pd.DataFrame({name: columns[name] for name in frame}, frame.index)
 
-# %% ../../../nbs/data/tables/01_numbers.ipynb #5d9fa293
+# %% ../../../nbs/data/tables/01_numbers.ipynb #2d050e01
 USUAL_CODES = [-99, -99.9, -99.99, -999.9, -999.99, -9999.9, -32768, *(1 - 10**length for length in range(3, 11))]
 MISSING_CODES = [
     *USUAL_CODES,
@@ -300,7 +300,7 @@ MISSING_CODES = [
 
 def codes_in(values: Array) -> list[float]:
     "The codes for a missing value that stand out in a column of floats."
-    is_code = abs(values) >= 99  # as every code is
+    is_code = abs(values) >= min(map(abs, MISSING_CODES))  # spares most values the search
     is_code[is_code] = np.isin(values[is_code], np.array(MISSING_CODES, values.dtype))
     if not is_code.any():
         return []
